@@ -38,9 +38,8 @@ type Config struct {
 	// DefaultRoute, which matches everything.
 	Routes []*Route
 
-	// Deferred lists the keys that changed on reload but need a restart.
-	// Their fields hold the running values.
-	Deferred []string
+	// Warnings tell the operator of settings that are not in effect.
+	Warnings []string
 
 	files fingerprints // every file that was read
 	keyAt *Problem     // where a provider key is first held, if anywhere
@@ -79,6 +78,8 @@ type Route struct {
 
 	// User and Conversation are tried in order.
 	User, Conversation []Source
+
+	timeouts Timeouts // known even without an upstream
 }
 
 // Source is where a request carries an identity. Exactly one field is set.
@@ -138,13 +139,8 @@ type Flags struct {
 	// Offline is for commands that send nothing: they need no upstream, key
 	// variables or CA file.
 	Offline bool
-}
 
-type fingerprints map[string][32]byte
-
-// Problem is one mistake.
-type Problem struct {
-	File          string
-	Line          int
-	Message, Hint string
+	// OptionalUpstream lets any route have none, for a caller that supplies
+	// them with [Route.To].
+	OptionalUpstream bool
 }
