@@ -1,0 +1,270 @@
+package jinja
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// tag is a piece of a template: text, an output or a statement.
+type tag struct {
+	at       position
+	name     string // textTag, outputTag or the statement's keyword
+	text     string
+	args     words
+	literals []string // the strings among args, which hold only an index
+	body     []*tag
+	branches []*tag // elif and else
+	placed   bool   // a block that some layout shows
+}
+
+const (
+	textTag   = "text "
+	outputTag = "{{"
+)
+
+const spaces = `[\s\v\x1c-\x1f\x85\pZ]*`
+
+var (
+	tagStart = regexp.MustCompile(`\{[{%#]([-+]?)`)
+	rawStart = regexp.MustCompile(`^` + spaces + `raw` + spaces + `(-?)%\}`)
+	rawEnd   = regexp.MustCompile(`\{%([-+]?)` + spaces + `endraw` + spaces + `([-+]?)%\}`)
+)
+
+// isSpace is Python's str.isspace.
+func isSpace(c rune) bool { return unicode.IsSpace(c) || c >= 0x1c && c <= 0x1f }
+
+// scanner cuts a file into tags by Jinja2's whitespace rules, from which gonja's differ.
+type scanner struct {
+	src     string
+	pos     int
+	at      *position
+	counted int // how much of src at.line accounts for
+	tags    []*tag
+}
+
+func scan(src string, at *position) []*tag {
+	s := &scanner{src: strings.TrimSuffix(src, "\n"), at: at}
+	at.line = 1
+	for {
+		m := tagStart.FindStringSubmatch(s.src[s.pos:])
+		if m == nil {
+			s.text(len(s.src), "+")
+			return s.tags
+		}
+		opener, sign := m[0][:2], m[1]
+		if opener == outputTag && sign == "" {
+			sign = "+"
+		}
+		s.text(s.pos+strings.Index(s.src[s.pos:], m[0]), sign)
+		s.pos += len(m[0])
+		switch raw := rawStart.FindStringSubmatch(s.src[s.pos:]); {
+		case opener == "{#":
+			s.comment()
+		case opener == outputTag:
+			s.code("}}").name = outputTag
+		case raw != nil:
+			s.pos += len(raw[0])
+			s.raw(raw[1])
+		default:
+			t := s.code("%}")
+			if len(t.args) == 0 || !isName(t.args[0]) {
+				fail("expected a tag's name after {%%")
+			}
+			t.name, t.args = t.args[0].Val, t.args[1:]
+		}
+	}
+}
+
+// text takes the text up to end, where a tag opens with sign.
+func (s *scanner) text(end int, sign string) {
+	text := s.src[s.pos:end]
+	switch sign {
+	case "-":
+		text = strings.TrimRightFunc(text, isSpace)
+	case "":
+		last := strings.LastIndexByte(text, '\n') + 1
+		startsLine := last > 0 || s.pos == 0 || s.src[s.pos-1] == '\n'
+		if startsLine && strings.TrimFunc(text[last:], isSpace) == "" {
+			text = text[:last]
+		}
+	}
+	if text != "" {
+		s.tags = append(s.tags, &tag{at: *s.at, name: textTag, text: text})
+	}
+	s.at.line += strings.Count(s.src[s.counted:end], "\n")
+	s.pos, s.counted = end, end
+}
+
+// skip passes the whitespace that a tag closed with sign removes.
+func (s *scanner) skip(sign string) {
+	switch rest := s.src[s.pos:]; {
+	case sign == "-":
+		s.pos = len(s.src) - len(strings.TrimLeftFunc(rest, isSpace))
+	case sign == "" && strings.HasPrefix(rest, "\n"):
+		s.pos++
+	}
+}
+
+// closingSign returns the - or + that ends the inside of a tag.
+func closingSign(inside string) string {
+	if strings.HasSuffix(inside, "-") || strings.HasSuffix(inside, "+") {
+		return inside[len(inside)-1:]
+	}
+	return ""
+}
+
+func (s *scanner) comment() {
+	inside, _, ok := strings.Cut(s.src[s.pos:], "#}")
+	if !ok {
+		fail("the comment is not closed with #}")
+	}
+	s.pos += len(inside) + len("#}")
+	s.skip(closingSign(inside))
+}
+
+func (s *scanner) raw(sign string) {
+	if sign == "-" {
+		s.skip(sign)
+	}
+	rest := s.src[s.pos:]
+	m := rawEnd.FindStringSubmatchIndex(rest)
+	if m == nil {
+		fail("raw is not closed with endraw")
+	}
+	s.text(s.pos+m[0], rest[m[2]:m[3]])
+	s.pos += m[1] - m[0]
+	s.skip(rest[m[4]:m[5]])
+}
+
+const literalBraces = "to print braces as they are, put them between {% raw %} and {% endraw %}"
+
+// code takes a tag up to closer. gonja's lexer skips unknown characters and misreads
+// newlines and escapes, so it is given one checked line with each string replaced by an index.
+func (s *scanner) code(closer string) *tag {
+	t := &tag{at: *s.at}
+	var line strings.Builder
+	for depth := 0; depth > 0 || !strings.HasPrefix(s.src[s.pos:], closer); {
+		c, size := utf8.DecodeRuneInString(s.src[s.pos:])
+		s.pos += size
+		switch {
+		case size == 0:
+			refuse(literalBraces, "the tag is not closed with %s", closer)
+		case c == '"' || c == '\'':
+			line.WriteString(`"` + strconv.Itoa(len(t.literals)) + `"`)
+			t.literals = append(t.literals, s.quoted(byte(c)))
+			continue
+		case isSpace(c):
+			c = ' '
+		case strings.ContainsRune("([{", c):
+			if depth++; depth > maxDepth {
+				fail("brackets are nested more than %d deep", maxDepth)
+			}
+		case strings.ContainsRune(")]}", c) && depth > 0:
+			depth--
+		case !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_+-*/%~<>=!.,:|", c):
+			refuse(literalBraces, "unexpected %q in a tag", c)
+		}
+		line.WriteRune(c)
+	}
+	s.pos += len(closer)
+	sign := closingSign(line.String())
+	if closer == "%}" || sign == "-" {
+		s.skip(sign)
+	} else {
+		sign = ""
+	}
+	t.args = lex(strings.TrimSuffix(line.String(), sign))
+	s.tags = append(s.tags, t)
+	return t
+}
+
+// quoted takes the rest of a string literal, with Python's escapes.
+func (s *scanner) quoted(quote byte) string {
+	var b strings.Builder
+	for {
+		switch rest := s.src[s.pos:]; {
+		case len(rest) < 2:
+			fail("a string is not closed")
+		case rest[0] == quote:
+			s.pos++
+			return b.String()
+		case rest[0] != '\\':
+			b.WriteByte(rest[0])
+			s.pos++
+		case rest[1] == '\n':
+			s.pos += 2
+		case rest[1] == '\'' || rest[1] == '"':
+			b.WriteByte(rest[1])
+			s.pos += 2
+		case rest[1] < utf8.RuneSelf && !strings.Contains(`abfnrtvxuUN01234567\`, rest[1:2]):
+			b.WriteString(rest[:2])
+			s.pos += 2
+		default:
+			c, _, tail, err := strconv.UnquoteChar(rest, quote)
+			if err != nil || c == 0 {
+				refuse(`write a backslash as \\`, "a string has an unsupported escape")
+			}
+			b.WriteRune(c)
+			s.pos = len(s.src) - len(tail)
+		}
+	}
+}
+
+// nest puts each tag's body and branches inside it.
+func nest(flat []*tag, at *position) []*tag {
+	root := &tag{}
+	open := []*tag{root}
+	for _, t := range flat {
+		*at = t.at
+		parent := open[len(open)-1]
+		last := parent
+		if n := len(parent.branches); n > 0 {
+			last = parent.branches[n-1]
+		}
+		switch t.name {
+		case "elif", "else":
+			if last.name == "else" || parent.name != "if" && (parent.name != "for" || t.name == "elif") {
+				fail("unexpected %s", t.name)
+			}
+			if t.name == "else" {
+				t.args.end()
+			}
+			parent.branches = append(parent.branches, t)
+		case "end" + parent.name:
+			if parent == root {
+				fail("unexpected %s", t.name)
+			}
+			if parent.name == "block" && len(parent.args) > 0 {
+				t.args.take(parent.args[0].Val)
+			}
+			t.args.end()
+			open = open[:len(open)-1]
+		case "endif", "endfor", "endset", "endfilter", "endmacro", "endblock", "endraw":
+			if parent == root {
+				fail("unexpected %s", t.name)
+			}
+			fail("unexpected %s: the %s on line %d is still open", t.name, parent.name, parent.at.line)
+		case textTag, outputTag, "include", "import", "from", "extends":
+			last.body = append(last.body, t)
+		case "if", "for", "set", "filter", "macro", "block":
+			last.body = append(last.body, t)
+			if t.name != "set" || t.args.find("=") < 0 {
+				if open = append(open, t); len(open) > maxDepth {
+					fail("tags are nested more than %d deep", maxDepth)
+				}
+			}
+		default:
+			known := strings.Fields("if elif else endif for endfor set endset filter endfilter macro endmacro block endblock include import from extends")
+			refuse(suggest(t.name, slices.Values(known), seeDocs), "unsupported tag %q", t.name)
+		}
+	}
+	if t := open[len(open)-1]; t != root {
+		*at = t.at
+		fail("%s is not closed with end%s", t.name, t.name)
+	}
+	return root.body
+}
