@@ -1,0 +1,139 @@
+package sqlite
+
+import (
+	"maps"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/preface/preface/memory"
+)
+
+// hashOf shortens a key for the index. Hashes are stored, so it cannot change.
+// Records are checked against the whole key: a collision can only cause a miss.
+func hashOf(key *memory.Key) uint64 { return xxh3.Hash(key[:]) }
+
+// Where a record is, if not in a pack. Packs are numbered from 1.
+const (
+	absent int64 = 0
+	queued int64 = -1
+)
+
+// An index says where the latest record for each key's hash is. It has shards
+// so that pruning it never holds the lock for long.
+type index struct {
+	shards [256]map[uint64]int64
+	floor  int64 // packs below this are gone
+	risk   int64 // packs below this may soon go, to make room
+	pruned int64 // floor, when the shards were last pruned
+}
+
+func (x *index) get(hash uint64) int64 {
+	at := x.shards[hash>>56][hash]
+	if at != queued && at < x.floor {
+		return absent
+	}
+	return at
+}
+
+func (x *index) set(hash uint64, at int64) {
+	shard := &x.shards[hash>>56]
+	if *shard == nil {
+		*shard = map[uint64]int64{}
+	}
+	(*shard)[hash] = at
+}
+
+// prune frees one shard's entries for packs that are gone.
+func (x *index) prune(shard int) {
+	maps.DeleteFunc(x.shards[shard], func(_ uint64, at int64) bool { return at != queued && at < x.floor })
+	x.pruned = x.floor
+}
+
+// An entry is a record in memory.
+type entry struct {
+	memory.Record
+	hash uint64
+	pack int64 // where it is on disk, once it is
+	// refresh marks a copy queued only to note a use. It yields to any newer
+	// record, whichever process wrote that.
+	refresh bool
+}
+
+// size estimates the memory that holding e takes.
+func (e *entry) size() int { return cap(e.Data) + 160 }
+
+// maxQueued bounds the memory of records that wait for the disk.
+const maxQueued = 32 << 20
+
+// A queue holds the records that are not on disk yet.
+type queue struct {
+	order  []*entry // oldest first, superseded ones included
+	latest map[uint64]*entry
+	size   int
+}
+
+func (q *queue) push(e *entry) bool {
+	if q.size >= maxQueued {
+		return false
+	}
+	if q.latest == nil {
+		q.latest = map[uint64]*entry{}
+	}
+	q.order = append(q.order, e)
+	q.latest[e.hash] = e
+	q.size += e.size()
+	return true
+}
+
+// peek returns the current entries among the oldest n, which take about limit bytes.
+func (q *queue) peek(limit int) (current []*entry, n int) {
+	for ; n < len(q.order) && limit > 0; n++ {
+		if e := q.order[n]; q.latest[e.hash] == e {
+			current = append(current, e)
+			limit -= e.size()
+		}
+	}
+	return current, n
+}
+
+// pop forgets the oldest n entries.
+func (q *queue) pop(n int) {
+	for _, e := range q.order[:n] {
+		q.size -= e.size()
+	}
+	clear(q.order[:n])
+	q.order = q.order[n:]
+}
+
+// maxCached bounds the memory of records kept to save reading them.
+const maxCached = 16 << 20
+
+// A cache holds recently used records in two generations. When the young one
+// is full, the old one is dropped.
+type cache struct {
+	young, old map[uint64]*entry
+	size       int // of young
+}
+
+// get returns the cached record for hash, if it is the one in the given pack.
+func (c *cache) get(hash uint64, pack int64) *entry {
+	if e := c.young[hash]; e != nil && e.pack == pack {
+		return e
+	}
+	if e := c.old[hash]; e != nil && e.pack == pack {
+		c.add(e)
+		return e
+	}
+	return nil
+}
+
+func (c *cache) add(e *entry) {
+	if e.size() > maxCached/4 {
+		return
+	}
+	if c.young == nil || c.size+e.size() > maxCached/2 {
+		c.young, c.old, c.size = make(map[uint64]*entry, len(c.young)), c.young, 0
+	}
+	c.young[e.hash] = e
+	c.size += e.size()
+}
