@@ -17,6 +17,8 @@ func (b *builder) ollama(event gjson.Result) {
 			}
 		case "prompt_eval_count":
 			b.report(Usage{Input: tokens(v)})
+		case "prompt_eval_cached_count":
+			b.report(Usage{Cached: tokens(v)})
 		case "eval_count":
 			b.report(Usage{Output: tokens(v)})
 		}
