@@ -39,15 +39,31 @@ func (b *builder) geminiCandidate(i int, candidate gjson.Result) {
 		return
 	}
 	for _, part := range items(content.Get("parts")) {
-		if text := part.Get("text"); text.Str != "" && part.Get("thought").Type != gjson.True {
-			b.addText(i, text)
-		} else if tool := part.Get("functionCall.name").Str; tool != "" {
-			// A call without a name carries more arguments for the one before.
-			b.addCall(i, "", tool)
-		}
+		b.geminiPart(i, part)
 	}
 	if finished {
 		b.finish(i)
+	}
+}
+
+func (b *builder) geminiPart(choice int, part gjson.Result) {
+	var text gjson.Result
+	var thought bool
+	for key, v := range fields(part) {
+		switch key {
+		case "text":
+			text = v
+		case "thought":
+			thought = v.Type == gjson.True
+		case "functionCall":
+			// A call without a name carries more arguments for the one before.
+			if tool := v.Get("name").Str; tool != "" {
+				b.addCall(choice, "", tool)
+			}
+		}
+	}
+	if !thought {
+		b.addText(choice, text)
 	}
 }
 
