@@ -71,12 +71,13 @@ func BenchmarkGet(b *testing.B) {
 		{"stored", func(n int) int { return n * 7919 % present }, 100},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			keys := make([]memory.Key, 100)
-			defer reportCPU(b, "key", len(keys))()
+			all := make([]memory.Key, present)
+			for n := range all {
+				all[n] = quickKey(c.key(n))
+			}
+			defer reportCPU(b, "key", 100)()
 			for n := range b.N {
-				for i := range keys {
-					keys[i] = quickKey(c.key(n*len(keys) + i))
-				}
+				keys := all[n*100%present:][:100]
 				if found, err := s.Get(b.Context(), keys); err != nil || len(found) != c.found {
 					b.Fatalf("found %d, %v", len(found), err)
 				}
