@@ -83,7 +83,7 @@ func lookup(table map[string]builtin, what, name string) builtin {
 // isGlobal reports whether n names the global function name, and not something that hides it.
 func (c *compiler) isGlobal(n nodes.Node, name string) bool {
 	id, ok := n.(*nodes.Name)
-	return ok && id.Name.Val == name && c.find(c.scope, name) == nil
+	return ok && id.Name.Val == name && c.find(name) == nil
 }
 
 func (c *compiler) call(n *nodes.Call) (term, shape) {

@@ -26,6 +26,9 @@ func (c *compiler) file(name string, parent *scope, use fileUse) (action, *scope
 		fail("files refer to each other in a cycle: %s -> %s", strings.Join(c.open, " -> "), name)
 	}
 	tags, outer := c.load(name), c.place
+	if c.expanded += len(c.texts[name]); c.expanded > maxExpanded {
+		fail("the template is larger than %d MiB with its includes written out", maxExpanded>>20)
+	}
 	c.open = append(c.open, name)
 	if use != asParent {
 		c.layout = &layout{blocks: map[string][]*tag{}}
@@ -95,7 +98,7 @@ func (c *compiler) extend(before []*tag, extends *tag, after []*tag) action {
 	rest.end()
 	parent, _ := c.file(name, c.scope, asParent)
 	for _, t := range blocks {
-		if !t.placed {
+		if versions := c.layout.blocks[t.args[0].Val]; !t.placed && versions[len(versions)-1] == t {
 			c.at = t.at
 			refuse("check its name against the blocks of "+name, "block %q is never shown", t.args[0].Val)
 		}
@@ -120,7 +123,10 @@ func (c *compiler) blockTag(t *tag) action {
 func (c *compiler) block(versions []*tag) action {
 	outer := c.place
 	c.overrides = versions[1:]
-	body := c.scoped(c.layout.scope, func() action { return c.body(versions[0].body) })
+	body := c.scoped(c.layout.scope, func() action {
+		c.scope.block = true
+		return c.body(versions[0].body)
+	})
 	c.place = outer
 	return body
 }

@@ -103,7 +103,7 @@ var filters = map[string]builtin{
 		if a[2].kind == kindString {
 			paths = split(a[2].s, String(","), -1).items
 		}
-		return r.sorted(v, a[0].truth(), func(item Value) Value {
+		return r.sorted(v, a[0].integer() != 0, func(item Value) Value {
 			keys := make([]Value, len(paths))
 			for i, path := range paths {
 				keys[i] = r.sortKey(item, a[1], path)
@@ -116,7 +116,7 @@ var filters = map[string]builtin{
 		if by < 0 {
 			fail(`dictsort sorts by "key" or "value"`)
 		}
-		return r.sorted(v.pairs(), a[2].truth(), func(pair Value) Value { return r.sortKey(pair, a[0], count(by)) })
+		return r.sorted(v.pairs(), a[2].integer() != 0, func(pair Value) Value { return r.sortKey(pair, a[0], count(by)) })
 	}},
 	"items": {returns: generator, apply: func(_ *run, v Value, _ []Value) Value {
 		if v.kind == kindUndefined {

@@ -2,10 +2,12 @@ package jinja
 
 // Limits on loading.
 const (
-	maxSource = 1 << 20 // bytes, over all files
-	maxFiles  = 100
-	maxNodes  = 100_000 // tags and terms, counting a file each time it is included
-	maxDepth  = 200     // nesting of tags, terms, includes and macro calls; also of values
+	maxSource   = 1 << 20  // bytes, over all files
+	maxExpanded = 16 << 20 // bytes, counting a file each time it is included
+	maxTags     = 10_000   // over all files
+	maxFiles    = 100
+	maxNodes    = 100_000 // tags and terms, counting a file each time it is included
+	maxDepth    = 200     // nesting of tags, terms, includes and macro calls; also of values
 )
 
 // Limits on one render.

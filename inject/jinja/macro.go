@@ -61,6 +61,7 @@ func (c *compiler) compileMacro(m *macro) {
 	c.at, c.place = m.place.tag.at, m.place
 	c.captured, c.detached, m.compiling = true, true, true
 	m.body = c.scoped(c.scope, func() action {
+		c.scope.macro = true
 		slots, defaults := make([]int, len(m.params)), make([]term, len(m.params))
 		for i, param := range m.params {
 			slots[i] = c.assignable(param)

@@ -43,7 +43,7 @@ var methods = map[string]builtin{
 	"keys":   {returns: view, apply: func(_ *run, v Value, _ []Value) Value { return stringList(v.want(kindMap).keys) }},
 	"values": {returns: view, apply: func(_ *run, v Value, _ []Value) Value { return collect(kindList, v.want(kindMap).items) }},
 	"get": {params: []param{required("key"), optional("default", none)}, cheap: true, apply: func(r *run, v Value, a []Value) Value {
-		if item, ok := v.want(kindMap).get(r.read(a[0]).s); ok && a[0].kind == kindString {
+		if item, ok := v.want(kindMap).lookup(r.read(a[0])); ok {
 			return item
 		}
 		return a[1]

@@ -47,8 +47,8 @@ func within(item, all Value) bool {
 	case kindString:
 		return strings.Contains(all.s, item.str())
 	case kindMap:
-		_, ok := all.get(item.s)
-		return ok && item.kind == kindString
+		_, ok := all.lookup(item)
+		return ok
 	}
 	return slices.ContainsFunc(all.elements(), func(v Value) bool { return equal(v, item) })
 }

@@ -2,28 +2,10 @@ package jinja
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-)
-
-// tag is a piece of a template: text, an output or a statement.
-type tag struct {
-	at       position
-	name     string // textTag, outputTag or the statement's keyword
-	text     string
-	args     words
-	literals []string // the strings among args, which hold only an index
-	body     []*tag
-	branches []*tag // elif and else
-	placed   bool   // a block that some layout shows
-}
-
-const (
-	textTag   = "text "
-	outputTag = "{{"
 )
 
 const spaces = `[\s\v\x1c-\x1f\x85\pZ]*`
@@ -46,9 +28,9 @@ type scanner struct {
 	tags    []*tag
 }
 
-func scan(src string, at *position) []*tag {
-	s := &scanner{src: strings.TrimSuffix(src, "\n"), at: at}
-	at.line = 1
+func (l *loader) scan(src string) []*tag {
+	s := &scanner{src: strings.TrimSuffix(src, "\n"), at: &l.at}
+	l.at.line = 1
 	for {
 		m := tagStart.FindStringSubmatch(s.src[s.pos:])
 		if m == nil {
@@ -61,6 +43,9 @@ func scan(src string, at *position) []*tag {
 		}
 		s.text(s.pos+strings.Index(s.src[s.pos:], m[0]), sign)
 		s.pos += len(m[0])
+		if l.tags++; l.tags > maxTags {
+			fail("the template has more than %d tags", maxTags)
+		}
 		switch raw := rawStart.FindStringSubmatch(s.src[s.pos:]); {
 		case opener == "{#":
 			s.comment()
@@ -212,59 +197,4 @@ func (s *scanner) quoted(quote byte) string {
 			s.pos = len(s.src) - len(tail)
 		}
 	}
-}
-
-// nest puts each tag's body and branches inside it.
-func nest(flat []*tag, at *position) []*tag {
-	root := &tag{}
-	open := []*tag{root}
-	for _, t := range flat {
-		*at = t.at
-		parent := open[len(open)-1]
-		last := parent
-		if n := len(parent.branches); n > 0 {
-			last = parent.branches[n-1]
-		}
-		switch t.name {
-		case "elif", "else":
-			if last.name == "else" || parent.name != "if" && (parent.name != "for" || t.name == "elif") {
-				fail("unexpected %s", t.name)
-			}
-			if t.name == "else" {
-				t.args.end()
-			}
-			parent.branches = append(parent.branches, t)
-		case "end" + parent.name:
-			if parent == root {
-				fail("unexpected %s", t.name)
-			}
-			if parent.name == "block" && len(parent.args) > 0 {
-				t.args.take(parent.args[0].Val)
-			}
-			t.args.end()
-			open = open[:len(open)-1]
-		case "endif", "endfor", "endset", "endfilter", "endmacro", "endblock", "endraw":
-			if parent == root {
-				fail("unexpected %s", t.name)
-			}
-			fail("unexpected %s: the %s on line %d is still open", t.name, parent.name, parent.at.line)
-		case textTag, outputTag, "include", "import", "from", "extends":
-			last.body = append(last.body, t)
-		case "if", "for", "set", "filter", "macro", "block":
-			last.body = append(last.body, t)
-			if t.name != "set" || t.args.find("=") < 0 {
-				if open = append(open, t); len(open) > maxDepth {
-					fail("tags are nested more than %d deep", maxDepth)
-				}
-			}
-		default:
-			known := strings.Fields("if elif else endif for endfor set endset filter endfilter macro endmacro block endblock include import from extends")
-			refuse(suggest(t.name, slices.Values(known), seeDocs), "unsupported tag %q", t.name)
-		}
-	}
-	if t := open[len(open)-1]; t != root {
-		*at = t.at
-		fail("%s is not closed with end%s", t.name, t.name)
-	}
-	return root.body
 }

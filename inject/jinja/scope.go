@@ -33,13 +33,26 @@ const (
 type scope struct {
 	parent      *scope
 	names       map[string]*binding
-	outside     map[string]bool // names that an inner scope found beyond this one
+	outside     map[string]use      // how each name that was found beyond this scope has been used
+	held        map[string]*binding // in a module, the copies of outer values
 	resets      []reset
 	macros      []*macro
+	macro       bool
+	block       bool
 	top         bool // a file's own scope
 	module      bool // an imported file's: it sees outer values as they were at the import
 	conditional int  // how many ifs enclose the tag being compiled
 }
+
+// use is a set of the places from which a name has been read.
+type use uint8
+
+const (
+	readHere   use = 1 << iota
+	readInBody     // of a for, set or filter
+	readInMacro
+	readElsewhere // in a block or another file
+)
 
 // reset gives a slot its value on entry to a scope: another slot's, or undefined if from is -1.
 type reset struct{ slot, from int }
@@ -50,7 +63,7 @@ func (c *compiler) newSlot() int {
 }
 
 func (c *compiler) push(parent *scope) *scope {
-	c.scope = &scope{parent: parent, names: map[string]*binding{}, outside: map[string]bool{}}
+	c.scope = &scope{parent: parent, names: map[string]*binding{}, outside: map[string]use{}, held: map[string]*binding{}}
 	return c.scope
 }
 
@@ -73,8 +86,10 @@ func (c *compiler) scoped(parent *scope, compile func() action) action {
 	}
 }
 
-// find returns what name stands for as seen from s, or nil.
-func (c *compiler) find(s *scope, name string) *binding {
+// find returns what name stands for in the current scope, or nil.
+func (c *compiler) find(name string) *binding { return c.search(c.scope, name, 0) }
+
+func (c *compiler) search(s *scope, name string, how use) *binding {
 	if s == nil {
 		return nil
 	}
@@ -84,26 +99,35 @@ func (c *compiler) find(s *scope, name string) *binding {
 	if s.top && name == "loop" {
 		return nil // Jinja2 passes it to another file only sometimes
 	}
-	b := c.find(s.parent, name)
+	next := readInBody
+	switch {
+	case s.module:
+		next = readElsewhere
+	case s.macro || how == readInMacro:
+		next = readInMacro
+	case s.top || s.block || how == readElsewhere:
+		next = readElsewhere
+	}
+	b := c.search(s.parent, name, next)
 	if b == nil {
 		return nil
 	}
 	b.used = true
-	if s != c.scope {
-		s.outside[name] = true
-	}
+	s.outside[name] |= how
 	if s.module && b.role == valueRole {
 		c.opaque[name] = true
-		held := &binding{name: name, slot: c.newSlot(), imported: true}
-		s.resets = append(s.resets, reset{held.slot, b.slot})
-		s.names[name], b = held, held
+		if s.held[name] == nil {
+			s.held[name] = &binding{name: name, slot: c.newSlot()}
+			s.resets = append(s.resets, reset{s.held[name].slot, b.slot})
+		}
+		return s.held[name]
 	}
 	return b
 }
 
 // resolve is find for a name that must exist.
 func (c *compiler) resolve(name string) *binding {
-	if b := c.find(c.scope, name); b != nil {
+	if b := c.search(c.scope, name, readHere); b != nil {
 		return b
 	}
 	var visible []string
@@ -134,13 +158,13 @@ func (c *compiler) declare(b *binding) *binding {
 	if slices.Contains(reservedNames, name) {
 		refuse("use another name", "%q is reserved", name)
 	}
-	if s.outside[name] {
-		// Jinja2 would leave the earlier use undefined.
-		refuse("set it before that use, or use another name", "%q is set after a loop, block, macro or include has used it", name)
+	if how := s.outside[name]; how&readInMacro != 0 || how&(readInBody|readHere) == readInBody {
+		// Jinja2 could leave the earlier use undefined.
+		refuse("set it before that use, or use another name", "%q is set after a for, set, filter or macro has used it", name)
 	}
 	old := s.names[name]
 	if old == nil && s.conditional > 0 {
-		old = c.find(s, name)
+		old = c.find(name)
 	}
 	if old != nil && (old.role != valueRole || b.role != valueRole) {
 		refuse("use another name", "%q is already defined", name)
@@ -159,7 +183,7 @@ func (c *compiler) assignable(name string) int {
 	}
 	from := -1
 	if s.conditional > 0 { // until the branch runs, the name keeps its outer value
-		if outer := c.find(s, name); outer != nil {
+		if outer := c.find(name); outer != nil {
 			from = outer.slot
 		}
 	}

@@ -39,6 +39,7 @@ type loader struct {
 	texts map[string]string
 	trees map[string][]*tag
 	bytes int
+	tags  int
 }
 
 func newLoader(entry string, read func(string) (string, error)) *loader {
@@ -67,7 +68,7 @@ func (l *loader) load(name string) []*tag {
 		refuse("save it as UTF-8", "the file is not UTF-8 text")
 	}
 	text = lineEnds.Replace(strings.TrimLeft(text, "\ufeff"))
-	l.texts[name], l.trees[name] = text, nest(scan(text, &l.at), &l.at)
+	l.texts[name], l.trees[name] = text, nest(l.scan(text), &l.at)
 	l.at = from
 	return l.trees[name]
 }

@@ -172,7 +172,10 @@ func respell(w words) words {
 			}
 			t.Val += w.name()
 			emit(tokens.Token{Type: tokens.Pipe, Val: "is"})
-			if len(w) > 0 && isAtom(w[0]) && keywords[w[0].Val] == 0 {
+			if len(w) > 0 && isAtom(w[0]) && w[0].Val != "and" && w[0].Val != "or" && w[0].Val != "else" {
+				if keywords[w[0].Val] != 0 || w[0].Val == "is" {
+					refuse("put brackets around the test", "Jinja2 would read %q as the test's argument", w[0].Val)
+				}
 				emit(t)
 				emit(tokens.Token{Type: tokens.LeftParenthesis, Val: "(", Col: t.Col})
 				emit(*w[0])

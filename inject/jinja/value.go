@@ -202,6 +202,15 @@ func (v Value) get(key string) (Value, bool) {
 	return undefined, false
 }
 
+// lookup is get for a key of any kind.
+func (v Value) lookup(key Value) (Value, bool) {
+	if key.kind == kindList || key.kind == kindMap {
+		fail("%s cannot be a key", key.kind)
+	}
+	item, ok := v.get(key.s)
+	return item, ok && key.kind == kindString
+}
+
 // pairs returns a mapping's (key, value) tuples.
 func (v Value) pairs() Value {
 	items := make([]Value, len(v.want(kindMap).items))
