@@ -40,8 +40,8 @@ func (c *compiler) arguments(callee string, params []param, args []nodes.Express
 		}
 		terms[i] = c.term(named[name])
 	}
+	c.charge(len(params))
 	for i, p := range params {
-		c.descend()()
 		if terms[i] != nil {
 			continue
 		}
@@ -134,7 +134,9 @@ func (c *compiler) method(f *nodes.GetAttribute, n *nodes.Call) (term, shape) {
 	subject, m := c.term(f.Node), lookup(methods, "method", name)
 	if name == "strftime" && len(n.Args) == 1 {
 		if format, ok := n.Args[0].(*nodes.String); ok {
-			checkFormat(c.tag.literal(format.Location))
+			text := c.tag.literal(format.Location)
+			c.charge(len(text))
+			checkFormat(text)
 		}
 	}
 	return m.bind(func(r *run) Value { return subject(r).unmarked() }, c.positional(name, m, n)), m.returns
@@ -143,7 +145,6 @@ func (c *compiler) method(f *nodes.GetAttribute, n *nodes.Call) (term, shape) {
 // filters applies a chain of filters and tests to t.
 func (c *compiler) filters(t term, s shape, chain []*nodes.FilterCall) (term, shape) {
 	for _, f := range chain {
-		c.descend()()
 		b, args := c.filter(f)
 		if s > b.accepts {
 			settled(t, s)

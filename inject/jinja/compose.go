@@ -59,7 +59,7 @@ func (c *compiler) addBlocks(tags []*tag, seen map[string]bool) {
 	from := c.at
 	for _, t := range tags {
 		c.at = t.at
-		c.descend()()
+		c.charge(1)
 		if t.name == "block" {
 			args := t.args
 			name := args.name()

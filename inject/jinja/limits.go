@@ -6,7 +6,7 @@ const (
 	maxExpanded = 16 << 20 // bytes, counting a file each time it is included
 	maxTags     = 10_000   // over all files
 	maxFiles    = 100
-	maxNodes    = 100_000 // tags and terms, counting a file each time it is included
+	maxNodes    = 100_000 // tags and tokens, counting a file each time it is included
 	maxDepth    = 200     // nesting of tags, terms, includes and macro calls; also of values
 )
 

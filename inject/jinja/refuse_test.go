@@ -18,7 +18,7 @@ func describe(err error) string {
 func TestMistakesAreRefusedAtLoadEvenWhereUnreached(t *testing.T) {
 	g := readGolden(t)
 	for text, want := range map[string]string{
-		`{{ nmae }}`:                       `unknown variable "nmae" (did you mean "name"?)`,
+		`{{ namex }}`:                      `unknown variable "namex" (did you mean "name"?)`,
 		`{{ customer|default("") }}`:       `unknown variable "customer" (the variables are empty, n, name,`,
 		`{{ name|uper }}`:                  `filter "uper" (did you mean "upper"?)`,
 		`{{ name is strng }}`:              `test "strng"`,
@@ -123,6 +123,7 @@ func TestRunawayTemplatesHitALimit(t *testing.T) {
 		return "{% set s = namespace(v=" + first + ") %}{% for i in range(9999) %}{% set s.v = " + next + " %}{% endfor %}"
 	}
 	files := map[string]string{"f40": "", "big": strings.Repeat("x", 1<<19)}
+	files["wide"] = "{% block b %}{% set a" + strings.Repeat(",a", 9999) + " = [] %}{% endblock %}"
 	macros := "{% macro m0() %}{% endmacro %}"
 	for i := range 40 {
 		files[fmt.Sprint("f", i)] = strings.Repeat(fmt.Sprintf("{%% include 'f%d' %%}", i+1), 2)
@@ -132,7 +133,8 @@ func TestRunawayTemplatesHitALimit(t *testing.T) {
 		{strings.Repeat("x", maxSource+1), "larger than 1 MiB"},
 		{strings.Repeat("{##}", maxTags+1), "more than 10000 tags"},
 		{strings.Repeat("{% include 'big' %}", 40), "includes written out"},
-		{"{% include 'f0' %}", "tags and terms"},
+		{"{% extends 'wide' %}{% block b %}" + strings.Repeat("{{ super() }}", 999) + "{% endblock %}", "tags and tokens"},
+		{"{% include 'f0' %}", "tags and tokens"},
 		{strings.Repeat("{% if n %}", 999), "nested more than"},
 		{"{{ " + strings.Repeat("(", 99999), "nested more than"},
 		{"{{ n" + strings.Repeat("+n", 9999) + " }}", "nested more than"},

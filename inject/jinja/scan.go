@@ -185,7 +185,7 @@ func (s *scanner) quoted(quote byte) string {
 		case rest[1] == '\'' || rest[1] == '"':
 			b.WriteByte(rest[1])
 			s.pos += 2
-		case rest[1] < utf8.RuneSelf && !strings.Contains(`abfnrtvxuUN01234567\`, rest[1:2]):
+		case rest[1] < utf8.RuneSelf && !strings.ContainsRune(`abfnrtvxuUN01234567\`, rune(rest[1])):
 			b.WriteString(rest[:2])
 			s.pos += 2
 		default:

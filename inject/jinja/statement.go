@@ -37,11 +37,15 @@ type place struct {
 	selecting bool   // inside the condition of a for
 }
 
-// descend counts a node and a level of nesting; the caller defers the result.
-func (c *compiler) descend() func() {
-	if c.nodes++; c.nodes > maxNodes {
-		fail("the template has more than %d tags and terms", maxNodes)
+// charge counts compiled nodes, which includes and super() can multiply.
+func (c *compiler) charge(nodes int) {
+	if c.nodes += nodes; c.nodes > maxNodes {
+		fail("the template has more than %d tags and tokens", maxNodes)
 	}
+}
+
+// descend counts a level of nesting; the caller defers the result.
+func (c *compiler) descend() func() {
 	if c.depth++; c.depth > maxDepth {
 		fail("the template is nested more than %d deep", maxDepth)
 	}
@@ -54,6 +58,7 @@ func (c *compiler) body(tags []*tag) action {
 	var positions []position
 	for _, t := range tags {
 		c.at, c.tag = t.at, t
+		c.charge(1 + len(t.args))
 		if a := c.statement(t); a != nil {
 			actions, positions = append(actions, a), append(positions, t.at)
 		}
@@ -120,6 +125,9 @@ func (c *compiler) ifTag(t *tag) action {
 	c.scope.conditional++
 	for _, part := range append([]*tag{t}, t.branches...) {
 		c.at, c.tag = part.at, part
+		if part != t {
+			c.charge(1 + len(part.args))
+		}
 		b := branch{at: part.at}
 		if part.name != "else" {
 			b.test = c.condition(parse(part.args))

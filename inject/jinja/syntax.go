@@ -50,7 +50,7 @@ func lex(line string) words {
 			depth++
 		}
 		if w = append(w, t); len(w) > maxNodes {
-			fail("the template has more than %d tags and terms", maxNodes)
+			fail("the template has more than %d tags and tokens", maxNodes)
 		}
 	}
 	return w
