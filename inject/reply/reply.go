@@ -39,6 +39,9 @@ type Choice struct {
 	// Text is every block of visible text, with nothing between them.
 	Text  []byte
 	Calls []Call
+	// Items are the ids of a Responses reply's output items, in order, by
+	// which a client may refer to them.
+	Items []string
 }
 
 // A Reply is what has been read of a provider's answer. It shares no memory
@@ -64,6 +67,7 @@ const (
 	maxCalls   = 4096 // over all choices
 	maxName    = 4096 // bytes of an id or a tool's name
 	maxDropped = 4096
+	maxItems   = 4096
 )
 
 // Read reads a whole, unstreamed body.

@@ -8,7 +8,7 @@ func (b *builder) responses(event gjson.Result) {
 	case "response.output_text.delta":
 		b.addText(0, event.Get("delta"))
 	case "response.output_item.done":
-		b.responsesCall(event.Get("item"))
+		b.responsesItem(event.Get("item"))
 	case "response.created", "response.queued", "response.in_progress", "response.failed":
 		b.response(event.Get("response"))
 	case "response.completed", "response.incomplete":
@@ -54,7 +54,7 @@ func (b *builder) responsesOutput(output gjson.Result) {
 		if i == 0 && b.choice(0) {
 			b.reply.Choices[0], b.textSize, b.calls = Choice{}, 0, 0
 		}
-		b.responsesCall(item)
+		b.responsesItem(item)
 		for _, part := range items(item.Get("content")) {
 			if part.Get("type").Str == "output_text" {
 				b.addText(0, part.Get("text"))
@@ -63,7 +63,12 @@ func (b *builder) responsesOutput(output gjson.Result) {
 	}
 }
 
-func (b *builder) responsesCall(item gjson.Result) {
+func (b *builder) responsesItem(item gjson.Result) {
+	if id := item.Get("id").Str; id != "" && b.choice(0) {
+		if c := &b.reply.Choices[0]; len(c.Items) < maxItems {
+			c.Items = append(c.Items, name(id))
+		}
+	}
 	switch item.Get("type").Str {
 	case "function_call", "custom_tool_call":
 		b.addCall(0, item.Get("call_id").Str, item.Get("name").Str)

@@ -17,6 +17,11 @@ func said(text string, calls ...Call) Choice {
 	return Choice{Text: append([]byte(nil), text...), Calls: calls}
 }
 
+func (c Choice) withItems(ids ...string) Choice {
+	c.Items = ids
+	return c
+}
+
 func lines(s string) []string { return strings.Split(strings.TrimSpace(s), "\n") }
 
 const responseBody = `{"id":"resp_1","object":"response","status":"completed","output":[` +
@@ -64,20 +69,20 @@ var samples = []sample{{
 {"type":"response.completed","response":` + responseBody + `}`),
 	want: Reply{
 		ID: "resp_1", Finished: true, Usage: Usage{n(90), n(64), n(0), n(7)}, Dropped: []string{"prefix_mismatch", "other"},
-		Choices: []Choice{said("One.Two.", Call{"c1", "find"}, Call{"c2", "patch"}, Call{ID: "c3"}, Call{ID: "c4"}, Call{ID: "c5"}, Call{ID: "c6"})},
+		Choices: []Choice{said("One.Two.", Call{"c1", "find"}, Call{"c2", "patch"}, Call{ID: "c3"}, Call{ID: "c4"}, Call{ID: "c5"}, Call{ID: "c6"}).withItems("ws_1", "fc_1")},
 	},
 }, {
 	name: "responses with no output in the last event", format: Responses,
-	whole: `{"id":"r","status":"incomplete","output":[{"type":"message","content":[{"type":"output_text","text":"ab"}]},{"type":"function_call","call_id":"c1","name":"find"}]}`,
+	whole: `{"id":"r","status":"incomplete","output":[{"type":"message","id":"m","content":[{"type":"output_text","text":"ab"}]},{"type":"function_call","call_id":"c1","name":"find"}]}`,
 	events: lines(`
 {"type":"response.reasoning_text.delta","delta":"hmm"}
 {"type":"response.output_text.delta","delta":"a"}
 {"type":"response.output_text.delta","delta":"b"}
-{"type":"response.output_item.done","item":{"type":"message","content":[{"type":"output_text","text":"ab"}]}}
+{"type":"response.output_item.done","item":{"type":"message","id":"m","content":[{"type":"output_text","text":"ab"}]}}
 {"type":"response.output_item.added","item":{"type":"function_call","call_id":"c1","name":"find"}}
 {"type":"response.output_item.done","item":{"type":"function_call","call_id":"c1","name":"find"}}
 {"type":"response.incomplete","response":{"id":"r","output":[]}}`),
-	want: Reply{ID: "r", Finished: true, Choices: []Choice{said("ab", Call{"c1", "find"})}},
+	want: Reply{ID: "r", Finished: true, Choices: []Choice{said("ab", Call{"c1", "find"}).withItems("m")}},
 }, {
 	name: "anthropic", format: Anthropic,
 	whole: `{"id":"msg_1","type":"message","content":[{"type":"thinking","thinking":"hmm"},{"type":"text","text":"ab"},{"type":"server_tool_use","id":"s1","name":"web_search"},{"type":"tool_use","id":"t1","name":"find"}],` +
