@@ -1,0 +1,205 @@
+package inject
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/preface/preface/inject/reply"
+	"github.com/preface/preface/inject/scan"
+)
+
+// A Pin is what a conversation's system prompt was rendered from.
+type Pin struct {
+	Version string
+	// Task is the one that the opening request asked for, and Told the one that
+	// the model was last told of. Empty means the version's own.
+	Task, Told                 string
+	Profile, Episodes, Summary string
+	Vars                       map[string]string
+	// Parts is set if the client's system text came as parts, and Split if the
+	// shared part of the prompt ends a part, for a cache breakpoint.
+	Parts, Split bool
+	// HeadPart is set if text ahead of the first user message is a part of its own.
+	HeadPart bool
+	// Drop is set once the provider has been asked to drop reasoning that no longer matches.
+	Drop bool
+}
+
+// Equal reports whether two pins, either of which may be nil, are the same.
+func (p *Pin) Equal(q *Pin) bool {
+	if p == nil || q == nil {
+		return p == q
+	}
+	return p.Version == q.Version && p.Task == q.Task && p.Told == q.Told && p.Profile == q.Profile &&
+		p.Episodes == q.Episodes && p.Summary == q.Summary && maps.Equal(p.Vars, q.Vars) &&
+		p.Parts == q.Parts && p.Split == q.Split && p.HeadPart == q.HeadPart && p.Drop == q.Drop
+}
+
+// An Entry is what one request added to its conversation.
+type Entry struct {
+	// Pin is set if the request made or changed it.
+	Pin *Pin
+	// Notes replace earlier ones on the same messages.
+	Notes []Note
+}
+
+// Empty reports whether the entry adds nothing.
+func (e *Entry) Empty() bool { return e.Pin == nil && len(e.Notes) == 0 }
+
+// History is what the ledger knows of a request's conversation. The zero value knows nothing.
+type History struct {
+	// Entries has, for each of the request's Replies, the entry of the request that got it. It may be nil.
+	Entries []Entry
+	// Relayed counts the Replies up to the last that preface is known to have relayed.
+	Relayed int
+	// Pin is the latest, and Prompt its version, unless that is lost.
+	Pin    *Pin
+	Prompt *Prompt
+	// Borrowed is set if Pin was found by the conversation's id and not by its content.
+	Borrowed bool
+	// Continued is set if preface relayed what the request continues, and Stored if the provider holds its prompt.
+	Continued, Stored bool
+	// Idle is the time since the conversation's last reply.
+	Idle time.Duration
+}
+
+// A Chain identifies a conversation up to some message, by content alone. It
+// ignores system text, spelling, cache markers, and all of a reply but its
+// trimmed text and its calls.
+type Chain [16]byte
+
+func (c Chain) then(sum uint64) Chain {
+	var b [24]byte
+	copy(b[:], c[:])
+	binary.LittleEndian.PutUint64(b[16:], sum)
+	return xxh3.Hash128(b[:]).Bytes()
+}
+
+// ChainOf returns a Chain that stands for a name, such as a provider's id, and for no content.
+func ChainOf(kind, name string) Chain { return xxh3.HashString128(kind + "\x00" + name).Bytes() }
+
+// Replies returns the chain at the end of each reply in the request, oldest
+// first. The conversation starts from start, which is zero unless it continues
+// one that the provider holds. Call it once, before Rewrite.
+func (r *Request) Replies(start Chain) []Chain {
+	chain, calls := start, 0
+	open := &r.lastReply
+	for i := range r.messages {
+		m := &r.messages[i]
+		switch m.role {
+		case aside:
+		case assistant:
+			if !r.endsInReply {
+				*open, r.endsInReply = openReply{before: chain, text: open.text[:0]}, true
+			}
+			for part := range m.content.Items() {
+				open.text = append(open.text, textOf(part).Text()...)
+			}
+			for _, c := range r.calls[calls:m.calls] {
+				open.calls = sumCall(open.calls, xxh3.Hash(c.id), xxh3.Hash(c.name))
+			}
+			if open.reference == 0 && m.reference.IsSet() {
+				open.reference = m.reference.Sum()
+			}
+		default:
+			if r.endsInReply {
+				chain = r.closeReply()
+			}
+			chain, r.endsInReply = chain.then(m.sum), false
+			m.chain, m.repliesBefore = chain, len(r.replies)
+		}
+		calls = m.calls
+	}
+	if r.chain = chain; r.endsInReply {
+		r.closeReply()
+	}
+	return r.replies
+}
+
+func (r *Request) closeReply() Chain {
+	r.replies = append(r.replies, r.lastReply.chain())
+	return r.replies[len(r.replies)-1]
+}
+
+// HasHistory reports whether the request comes after a model's reply. A greeting
+// ahead of the first message and a prefill after the last are the client's own.
+func (r *Request) HasHistory() bool {
+	n := len(r.replies)
+	if r.endsInReply {
+		n--
+	}
+	if n > 0 && r.messages[0].role == assistant {
+		n--
+	}
+	return n > 0 || r.Continues != ""
+}
+
+// LastReply returns the chains before and after the newest reply in the request. Call Replies first.
+func (r *Request) LastReply() (before, after Chain, ok bool) {
+	if len(r.replies) == 0 {
+		return before, after, false
+	}
+	return r.lastReply.before, r.replies[len(r.replies)-1], true
+}
+
+// An openReply gathers a reply from the consecutive items that it came in.
+type openReply struct {
+	before Chain
+	text   []byte
+	calls  uint64
+	// reference is the sum of an item's id, where the client sends that in place of the item.
+	reference uint64
+}
+
+func sumCall(calls, id, name uint64) uint64 { return scan.Mix(scan.Mix(calls, id), name) }
+
+func (o *openReply) chain() Chain {
+	if o.reference != 0 {
+		return o.before.then(o.reference)
+	}
+	return o.before.then(scan.Mix(xxh3.Hash(withoutReasoning(o.text)), o.calls))
+}
+
+// withoutReasoning drops the reasoning that some servers and clients keep in a reply's text.
+func withoutReasoning(text []byte) []byte {
+	if _, answer, ok := bytes.Cut(text, []byte("</think>")); ok {
+		text = answer
+	} else if bytes.HasPrefix(bytes.TrimSpace(text), []byte(`<details type="reasoning"`)) {
+		_, text, _ = bytes.Cut(text, []byte("</details>"))
+	}
+	return bytes.TrimSpace(text)
+}
+
+// A Turn is what the ledger needs of a request once its reply comes. It outlives the Request.
+type Turn struct {
+	Entry
+	// Current is the pin in effect, and Prompt its version.
+	Current *Pin
+	Prompt  *Prompt
+	// Kept is set if a later request may continue this one by the reply's id,
+	// Named if it will use Continues instead, and Stored if the provider will then hold the prompt.
+	Kept, Named, Stored bool
+	Continues           string
+
+	// reply holds the start of the reply if the request ended with that.
+	reply openReply
+}
+
+// Before returns the conversation's chain without the reply.
+func (t *Turn) Before() Chain { return t.reply.before }
+
+// After returns the chains that the client's next request may have, given this reply.
+func (t *Turn) After(c *reply.Choice) []Chain {
+	open := t.reply
+	open.text = slices.Concat(open.text, c.Text)
+	for _, call := range c.Calls {
+		open.calls = sumCall(open.calls, xxh3.HashString(call.ID), xxh3.HashString(call.Name))
+	}
+	chains := []Chain{open.chain()}
+	return chains
+}
