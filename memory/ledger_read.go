@@ -1,0 +1,196 @@
+package memory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/preface/preface/inject"
+)
+
+// A Visit is one request's dealings with the Ledger: Find, Judge, then Record.
+type Visit struct {
+	inject.History
+
+	ledger *Ledger
+	scope  [16]byte
+	owner  [16]byte
+	named  bool
+	// latest is where the conversation id's latest pin is, if there is an id.
+	latest *Key
+	// tenant keeps the statistics of routes and tenants apart.
+	tenant uint64
+	now    time.Time
+
+	// candidates are the conversations that this request may continue, oldest
+	// first, and from is the one that it does.
+	candidates []threadState
+	from       threadState
+	trace      *inject.Trace
+}
+
+func (v *Visit) key(chain inject.Chain) (k Key) {
+	copy(k[:], v.scope[:])
+	copy(k[16:], chain[:])
+	return k
+}
+
+func continuation(id string) inject.Chain { return inject.ChainOf("continues", id) }
+
+// Find looks up the conversation of req. If the store fails, it returns the
+// error with a Visit that is still good to use, and knows less.
+func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, current *inject.Prompt, now time.Time) (*Visit, error) {
+	v := &Visit{
+		ledger: l, scope: c.scope(req.API), owner: c.owner(), named: c.named(), now: now,
+		tenant: xxh3.HashStringSeed(c.Tenant, xxh3.HashString(c.Route)),
+	}
+	if c.Conversation != "" {
+		v.latest = new(v.key(c.latestPin()))
+	}
+	start, err := v.findContinued(ctx, req.Continues)
+	err = errors.Join(err, v.findEntries(ctx, req.Replies(start)))
+	if v.Pin == nil && v.latest != nil && req.HasHistory() {
+		latest, latestErr := l.read(ctx, *v.latest)
+		v.Pin, v.Borrowed, err = latest.Pin, latest.Pin != nil, errors.Join(err, latestErr)
+	}
+	if v.Pin != nil && v.Pin.Version != current.Version() {
+		var promptErr error
+		v.Prompt, promptErr = l.prompt(ctx, v.Pin.Version)
+		err = errors.Join(err, promptErr)
+	}
+	for _, t := range v.candidates {
+		v.Idle = min(v.Idle, now.Sub(t.At))
+	}
+	return v, err
+}
+
+// read returns the entry under key, which is zero if there is none.
+func (l *Ledger) read(ctx context.Context, key Key) (entry, error) {
+	records, err := l.store.Get(ctx, []Key{key})
+	if err != nil || len(records) == 0 {
+		return entry{}, wrapRead(err)
+	}
+	return decodeEntry(records[0])
+}
+
+func wrapRead(err error) error {
+	if err != nil {
+		return fmt.Errorf("read the ledger: %w", err)
+	}
+	return nil
+}
+
+// findContinued looks up history that the provider holds, and returns the chain at its end.
+func (v *Visit) findContinued(ctx context.Context, id string) (inject.Chain, error) {
+	if id == "" {
+		return inject.Chain{}, nil
+	}
+	key := v.key(continuation(id))
+	e, err := v.ledger.read(ctx, key)
+	if e.Pin != nil {
+		v.Pin, v.Continued, v.Stored, v.Idle = e.Pin, true, e.stored, v.now.Sub(e.used)
+		v.candidates = v.ledger.threads.find([]Key{key})
+	}
+	if e.chain == (inject.Chain{}) {
+		return continuation(id), err
+	}
+	return e.chain, err
+}
+
+// findEntries reads the entry of each reply. They stand alone, so one that is lost costs only its own note.
+func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
+	if len(replies) == 0 {
+		return nil
+	}
+	keys := make([]Key, len(replies))
+	for i, chain := range replies {
+		keys[i] = v.key(chain)
+	}
+	records, err := v.ledger.store.Get(ctx, keys)
+	if err != nil || len(records) == 0 {
+		return wrapRead(err)
+	}
+	byKey := make(map[Key]*Record, len(records))
+	for i := range records {
+		byKey[records[i].Key] = &records[i]
+	}
+
+	v.Entries = make([]inject.Entry, len(keys))
+	lastFound := -1
+	for i, key := range keys {
+		record := byKey[key]
+		if record == nil {
+			continue
+		}
+		e, decodeErr := decodeEntry(*record)
+		if decodeErr != nil {
+			err = decodeErr
+		}
+		if lastFound = i; decodeErr != nil || e.ambiguous {
+			continue
+		}
+		v.Entries[i], v.Relayed, v.Idle = e.Entry, i+1, v.now.Sub(e.used)
+		if e.Pin != nil {
+			v.Pin = e.Pin
+		}
+	}
+	for i, key := range slices.Backward(keys) {
+		if i <= lastFound {
+			break
+		}
+		if v.ledger.quiet.has(key.sum()) {
+			v.Relayed = i + 1
+			break
+		}
+	}
+	if found := v.ledger.threads.find(keys); found != nil {
+		v.candidates = found
+	}
+	return err
+}
+
+// Judge says how res, the rewrite of req, stands to earlier requests, and counts it among them.
+func (v *Visit) Judge(req *inject.Request, res *inject.Result) inject.Prefix {
+	v.trace = res.Trace
+	p := inject.Prefix{
+		Known: true, Running: req.HasHistory() || v.Pin != nil,
+		Bytes: res.Sizes[inject.LayerTotal].Bytes, Stable: v.ledger.prefixes.extend(v.tenant, res.Units),
+	}
+	switch {
+	case !p.Running:
+	case v.Pin == nil || v.Borrowed:
+		p.Break = inject.Break{Cause: inject.CauseLedgerMiss, At: "messages[0]"}
+	case len(v.candidates) == 0:
+		p.Break = req.Compare(res, nil)
+	default:
+		p.Break = v.compare(req, res)
+	}
+	v.History, v.candidates = inject.History{}, nil
+	return p
+}
+
+// compare looks for a conversation that the request extends. Several can share
+// an opening and its reply, and then only one of them is this request's own.
+func (v *Visit) compare(req *inject.Request, res *inject.Result) (newest inject.Break) {
+	for i, t := range slices.Backward(v.candidates) {
+		b := req.Compare(res, t.Trace)
+		if i == len(v.candidates)-1 || b.Cause == "" || newest.Cause.ClientEdit() && !b.Cause.ClientEdit() {
+			newest, v.from = b, t
+		}
+		if b.Cause == "" {
+			break
+		}
+	}
+	if newest.Cause.ClientEdit() && len(v.candidates) == maxSharing {
+		// Its own may have been crowded out.
+		newest, v.from = req.Compare(res, nil), threadState{}
+	}
+	if newest.Cause == inject.CauseClientHistory {
+		v.from = threadState{} // a new branch
+	}
+	return newest
+}
