@@ -1,0 +1,148 @@
+// Package rewrite takes a request from its path, headers and body to what the
+// provider should get: it routes it, asks the ledger, and has inject splice it.
+// Serving, previewing and analysing all go this way.
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/preface/preface/config"
+	"github.com/preface/preface/inject"
+	"github.com/preface/preface/inject/reply"
+	"github.com/preface/preface/memory"
+)
+
+// Incoming is a client's request.
+type Incoming struct {
+	// Path is raw and has no query. Endpoint is inject.Classify of it.
+	Path     string
+	Endpoint inject.Endpoint
+	Header   Header
+	// Body is decoded, and must stay unchanged until the Exchange is released.
+	Body []byte
+	// Credential is the caller's key, if it came in the query and not in a header.
+	Credential []byte
+	Tenant     string
+	// Untrusted is set for a caller that may not name a user.
+	Untrusted bool
+	Now       time.Time
+}
+
+// A Rewriter is safe for concurrent use.
+type Rewriter struct{ ledger *memory.Ledger }
+
+// New returns a Rewriter that keeps conversations in ledger.
+func New(ledger *memory.Ledger) *Rewriter { return &Rewriter{ledger} }
+
+// An Exchange is one request on its way to the provider, and its reply.
+type Exchange struct {
+	Target
+	// Result's Body is what to send, and is valid until Release.
+	inject.Result
+	// Stream is set if the client asked for a stream.
+	Stream bool
+	// Version is the prompt's. It is empty if the request was bypassed.
+	Version string
+	// Prefix is zero unless the request asks for a reply.
+	Prefix inject.Prefix
+	// StoreErr is a failure of the ledger that the request went on without.
+	StoreErr error
+
+	req   *inject.Request
+	visit *memory.Visit
+}
+
+// Rewrite prepares a Generate or Count request. A refusal is an *inject.Error.
+func (r *Rewriter) Rewrite(ctx context.Context, cfg *config.Config, in *Incoming) (*Exchange, error) {
+	req, err := inject.Read(in.Endpoint, in.Body, cfg.Limits)
+	x := &Exchange{Target: locate(cfg, in, req), req: req}
+	switch {
+	case x.Bypassed && err != nil:
+		x.Body = in.Body
+		return x, nil
+	case err != nil:
+		return nil, err
+	case x.Bypassed:
+		x.Body, x.Stream = req.Untouched(), req.Stream
+		return x, nil
+	}
+	if err := r.rewrite(ctx, x, in); err != nil {
+		x.Release()
+		return nil, err
+	}
+	return x, nil
+}
+
+func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming) error {
+	req, policy := x.req, &x.Route.Policy
+	values, err := readValues(x.Route, in, req)
+	if err != nil {
+		return err
+	}
+	caller := memory.Caller{Tenant: in.Tenant, Route: x.Route.Name, User: values.User, Conversation: values.Conversation, Credential: Credential(in.Header)}
+	if caller.Credential == nil {
+		caller.Credential = in.Credential
+	}
+	var visit *memory.Visit
+	visit, x.StoreErr = r.ledger.Find(ctx, &caller, req, policy.Prompt, in.Now)
+
+	if x.Result, err = req.Rewrite(policy, &values, &visit.History); err != nil {
+		if _, refusal := errors.AsType[*inject.Error](err); !refusal {
+			err = fmt.Errorf("render the prompt of route %q: %w", x.Route.Name, err)
+		}
+		return err
+	}
+	x.Stream, x.Version = req.Stream, policy.Prompt.Version()
+	if x.Turn != nil {
+		x.Version = x.Turn.Prompt.Version()
+		if req.Kind == inject.Generate {
+			x.visit, x.Prefix = visit, visit.Judge(req, &x.Result)
+		}
+	}
+	return nil
+}
+
+// Recover looks at the body of the provider's 400. If preface's own edit may have
+// unbound signed reasoning, it changes Body and Beta, once, and reports that
+// they should be sent. Call it before Release.
+func (x *Exchange) Recover(errorBody []byte) bool {
+	return x.req != nil && !x.Bypassed && !x.Prefix.Cause.ClientEdit() && x.req.Recover(&x.Result, errorBody)
+}
+
+// Release frees Body and all else that points into the request. It may be repeated.
+func (x *Exchange) Release() {
+	if x.req != nil {
+		x.req.Release()
+	}
+	x.req, x.Body, x.Units = nil, nil, nil
+}
+
+// Finish records a successful reply, whole or as far as it got. Call it before
+// the client can see the reply's end. Only the first call counts.
+func (x *Exchange) Finish(ctx context.Context, r *reply.Reply) error {
+	if x.visit == nil {
+		return nil
+	}
+	var chains []inject.Chain
+	for i := range r.Choices {
+		if c := &r.Choices[i]; r.Finished || len(c.Text) > 0 || len(c.Calls) > 0 {
+			chains = append(chains, x.Turn.After(c)...)
+		}
+	}
+	return x.Record(ctx, r.ID, chains...)
+}
+
+// Record is Finish for a reply that is known only by its id and by the chains of later requests.
+func (x *Exchange) Record(ctx context.Context, id string, chains ...inject.Chain) error {
+	visit := x.visit
+	if x.visit = nil; visit == nil {
+		return nil
+	}
+	return visit.Record(ctx, x.Turn, id, chains)
+}
+
+// Request returns the outline of the client's body, until Release. It is nil if a bypassed body was unreadable.
+func (x *Exchange) Request() *inject.Request { return x.req }
