@@ -17,6 +17,7 @@ var Anthropic = &API{
 	textPart:    `{"type":"text","text":`,
 	errorBody:   anthropicError,
 	breakpoints: true,
+	attribution: true,
 }
 
 func anthropicKeys() scan.Keys {

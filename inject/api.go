@@ -22,6 +22,8 @@ type API struct {
 	errorBody func(e *Error, message string) string
 	// breakpoints is set where nothing is cached unless the request asks.
 	breakpoints bool
+	// attribution is set where the provider discards a system block that starts with Claude Code's attribution.
+	attribution bool
 }
 
 // APIs lists every API that preface rewrites.

@@ -57,7 +57,7 @@ func (r *Request) addSystem(holder, content scan.Value) error {
 	for part := range content.Items() {
 		t := r.newSystemText(part)
 		t.first = (len(s.texts) == 0 || s.texts[len(s.texts)-1].first) && staysFirst(t.text.Text()) &&
-			(t.part.Exists() || r.API == Anthropic && isAttribution(t.text.Text()) && !bytes.Contains(t.text.Text(), []byte("\n")))
+			(t.part.Exists() || r.API.attribution && isAttribution(t.text.Text()) && !bytes.Contains(t.text.Text(), []byte("\n")))
 		s.parts = s.parts || t.first
 		s.texts = append(s.texts, t)
 	}

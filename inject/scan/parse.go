@@ -46,8 +46,8 @@ type node struct {
 	key        uint64 // the sum of a member's key
 	from       int32  // of the key for a member, otherwise start
 	start, end int32
-	text, size int32 // a string's place in decoded; size is 0 if it has no escapes
-	after      int32 // the first node that is not a descendant
+	text, size int32  // a string's place in decoded; size is 0 if it has no escapes
+	after      int32  // the first node that is not a descendant
 	name       string // a member's name in its Keys
 }
 
