@@ -74,6 +74,7 @@ type Route struct {
 	// Upstream is nil on the default route if only other routes have one, and
 	// on every route of a config loaded with Flags.Offline.
 	Upstream *Upstream
+	OwnURL   bool // Upstream's URL is the route's own, not the top level's
 	Policy   inject.Policy
 
 	// User and Conversation are tried in order.

@@ -52,6 +52,9 @@ func (l *loader) parse(path string) node {
 		case root.given():
 			next.report("a second YAML document starts here", "remove the --- line above it")
 			return node{}
+		case next.Kind != yaml.MappingNode:
+			next.mustBe("a mapping", mappingHint)
+			return node{}
 		case !bounded(next.Node, maxNesting, &budget):
 			whole.report(fmt.Sprintf("with its aliases expanded, the file has over %d values or %d levels", maxValues, maxNesting),
 				"look for an alias inside its own anchor")
@@ -141,7 +144,7 @@ func (n node) entries() []entry {
 		return nil
 	}
 	if n.Kind != yaml.MappingNode {
-		n.mustBe("a mapping", "write key: value, with a space after the colon")
+		n.mustBe("a mapping", mappingHint)
 		return nil
 	}
 	var entries, merged []entry

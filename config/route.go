@@ -83,6 +83,7 @@ func (l *loader) routes(items []node, top settings) []*Route {
 		keys := s.fields()
 		keys["name"], keys["match"] = keep(&name), keep(&match)
 		keys.read(item)
+		s.route.OwnURL = s.upstream.url.Node != top.upstream.url.Node
 
 		if !name.given() {
 			item.fail("has no name", "add one: it labels the route's metrics and keeps its conversations apart")

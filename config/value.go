@@ -18,7 +18,10 @@ import (
 	"github.com/preface/preface/inject"
 )
 
-const quoteHint = `put quotes around text that holds ": " or starts with { or [`
+const (
+	quoteHint   = `put quotes around text that holds ": " or starts with { or [`
+	mappingHint = "write key: value, with a space after the colon"
+)
 
 // text returns a scalar as it was written, whatever type YAML would give it.
 func (n node) text() string {
@@ -170,8 +173,8 @@ func (n node) headers(each func(name string, value node)) {
 	}
 }
 
-// Only a name in capitals is quoted: anything else may be a pasted key.
-var variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+// Only a name of words in capitals is quoted: anything else may be a pasted key.
+var variableName = regexp.MustCompile(`^[A-Z][A-Z0-9]{0,15}(_[A-Z0-9]{1,16})*$`)
 
 // secret reads the variable that n names, trimmed. Offline it returns "".
 func (n node) secret() Secret {

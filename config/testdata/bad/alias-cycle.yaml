@@ -1,0 +1,3 @@
+upstream: echo
+prompt:
+  vars: &v {a: *v}

@@ -1,0 +1,2 @@
+upstream: echo
+tools: {datamark: maybe}

@@ -1,0 +1,3 @@
+upstream:
+  url: https://llm.internal
+  ca_file: unknown-variable.j2

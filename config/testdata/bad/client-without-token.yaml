@@ -1,0 +1,3 @@
+upstream: echo
+clients:
+  - tenant: web

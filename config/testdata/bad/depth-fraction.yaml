@@ -1,0 +1,2 @@
+upstream: echo
+limits: {depth: 1.5}

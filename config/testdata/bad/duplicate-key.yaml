@@ -1,0 +1,3 @@
+upstream: echo
+cache: auto
+cache: off

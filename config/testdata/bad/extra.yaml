@@ -1,0 +1,5 @@
+upstream: echo
+turn:
+  extra: |
+    Be brief.
+    It is {{ nwo }}.

@@ -1,0 +1,3 @@
+upstream:
+  url: echo
+  headers: {content-length: 0}

@@ -1,0 +1,3 @@
+upstream:
+  url: echo
+  headers: {Authorization Bearer sk-secret}

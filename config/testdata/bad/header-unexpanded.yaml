@@ -1,0 +1,4 @@
+upstream:
+  url: echo
+  headers:
+    Authorization: Bearer ${KEY}

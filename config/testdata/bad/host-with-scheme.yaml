@@ -1,0 +1,2 @@
+upstream: echo
+allowed_hosts: [http://preface.internal]

@@ -1,0 +1,2 @@
+upstream: echo
+identity: {user: [X-User]}

@@ -1,0 +1,3 @@
+upstream:
+  url: https://api.openai.com
+  api_key: sk-secret

@@ -1,0 +1,1 @@
+upstream: {url: echo, api_key_env:sk-secret}

@@ -1,0 +1,3 @@
+upstream: {api_key_env: KEY}
+routes:
+  - {name: a, match: {model: x}, upstream: echo}

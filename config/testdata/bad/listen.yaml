@@ -1,0 +1,2 @@
+upstream: echo
+listen: 8484

@@ -1,0 +1,2 @@
+upstream: echo
+memory: {recall: 3}

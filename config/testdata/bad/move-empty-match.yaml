@@ -1,0 +1,4 @@
+upstream: echo
+turn:
+  move:
+    - match: ".*"

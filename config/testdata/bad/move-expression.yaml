@@ -1,0 +1,5 @@
+upstream: echo
+turn:
+  move:
+    - match: a
+    - match: "Open (files"

@@ -1,0 +1,1 @@
+prompt: {role: Be brief.}

@@ -1,0 +1,2 @@
+upstream: echo
+allowed_origins: [chat.example.com]

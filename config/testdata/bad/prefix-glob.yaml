@@ -1,0 +1,4 @@
+upstream: echo
+routes:
+  - name: a
+    match: {prefix: /claude/*}

@@ -1,0 +1,3 @@
+upstream: echo
+routes:
+  - {name: default, match: {model: x}}

@@ -1,0 +1,5 @@
+upstream: echo
+routes:
+  - name: a
+    match: {model: x}
+    drain: 1s

@@ -1,0 +1,3 @@
+upstream: echo
+routes:
+  - match: {model: x}

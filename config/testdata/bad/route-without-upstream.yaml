@@ -1,0 +1,2 @@
+routes:
+  - {name: a, match: {model: x}}

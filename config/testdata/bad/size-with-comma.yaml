@@ -1,0 +1,3 @@
+upstream: echo
+ledger:
+  max_size: 1,5GB

@@ -1,0 +1,2 @@
+upstream: echo
+prompt: {template: absent.j2}

@@ -1,0 +1,2 @@
+upstream: echo
+prompt: {template: unknown-variable.j2}

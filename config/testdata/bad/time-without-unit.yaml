@@ -1,0 +1,3 @@
+upstream:
+  url: echo
+  timeouts: {connect: 10}

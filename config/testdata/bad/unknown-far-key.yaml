@@ -1,0 +1,3 @@
+upstream: echo
+turn:
+  banana: 1

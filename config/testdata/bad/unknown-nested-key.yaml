@@ -1,0 +1,3 @@
+upstream: echo
+prompt:
+  rol: Be brief.

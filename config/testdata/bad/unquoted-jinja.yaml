@@ -1,0 +1,3 @@
+upstream: echo
+turn:
+  extra: {{ now }}

@@ -1,0 +1,1 @@
+upstream: https://me:sk-secret@bad host/v1

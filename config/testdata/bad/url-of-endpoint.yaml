@@ -1,0 +1,1 @@
+upstream: https://api.openai.com/v1/chat/completions

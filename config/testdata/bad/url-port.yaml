@@ -1,0 +1,1 @@
+upstream: http://localhost:99999

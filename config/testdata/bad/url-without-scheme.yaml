@@ -1,0 +1,1 @@
+upstream: api.openai.com

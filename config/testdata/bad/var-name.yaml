@@ -1,0 +1,3 @@
+upstream: echo
+prompt:
+  vars: {product-name: Acme}
