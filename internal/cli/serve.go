@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/preface/preface/config"
+	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/sqlite"
+	"github.com/preface/preface/proxy"
+)
+
+// proxyFlags are the flags that serve and run share.
+type proxyFlags struct {
+	promptFlags
+	Upstream string `placeholder:"URL" help:"The provider's base URL, or echo for the built-in model [$PREFACE_UPSTREAM]."`
+	Data     string `placeholder:"DIR" help:"Folder for the ledger (default: your state directory) [$PREFACE_DATA]."`
+}
+
+func (p proxyFlags) flags() config.Flags {
+	f := p.promptFlags.flags()
+	f.Upstream, f.Data = p.Upstream, p.Data
+	return f
+}
+
+type serveCmd struct {
+	proxyFlags
+	Listen string `placeholder:"ADDR" help:"Address for clients (default: 127.0.0.1:8484) [$PREFACE_LISTEN]."`
+	Admin  string `placeholder:"ADDR" help:"Address for metrics and probes (default: 127.0.0.1:8485) [$PREFACE_ADMIN]."`
+}
+
+func (s *serveCmd) Run(c *console) error {
+	// Before anything is announced, or an early signal would kill the process.
+	stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(reload, syscall.SIGHUP)
+	defer signal.Stop(stop)
+	defer signal.Stop(reload)
+
+	f := s.flags()
+	f.Listen, f.Admin = s.Listen, s.Admin
+	load := func() (*config.Config, error) { return config.Load(f, os.Getenv) }
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	log := newLogger(c.stderr, cfg.Log)
+	svc, err := startService(proxy.Options{Config: cfg, Logger: log, Version: c.version}, reload, load)
+	if err != nil {
+		return err
+	}
+	log.Info("listening", "proxy", svc.Addr().String(), "admin", svc.AdminAddr().String(), "data", cfg.Data, "version", c.version)
+	received := <-stop
+	log.Info("draining; a second signal stops at once", "signal", received.String())
+	if err := svc.stop(stop); err != nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func newLogger(w io.Writer, l config.Log) *slog.Logger {
+	options := &slog.HandlerOptions{Level: l.Level}
+	if !l.JSON || l.Auto && isTerminal(w) {
+		return slog.New(slog.NewTextHandler(w, options))
+	}
+	return slog.New(slog.NewJSONHandler(w, options))
+}
+
+// service is a running proxy with its ledger and its watch on the config.
+type service struct {
+	*proxy.Server
+	ledger *memory.Ledger
+	// unwatch ends the watch and returns the config in force.
+	unwatch func() *config.Config
+}
+
+// startService opens the ledger and starts the proxy that o describes.
+func startService(o proxy.Options, reload <-chan os.Signal, load func() (*config.Config, error)) (*service, error) {
+	cfg, log := o.Config, o.Logger
+	const dataHint = "\n  hint: pass --data with a folder that preface may write to"
+	if cfg.Data == "" {
+		return nil, errors.New("there is no home folder to keep the ledger in" + dataHint)
+	}
+	store, err := sqlite.Open(cfg.Data, sqlite.Options{
+		Expire:  cfg.Ledger.Expire,
+		MaxSize: cfg.Ledger.MaxSize,
+		OnError: func(err error) { log.Error("ledger failed", "error", err) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot keep the ledger: %w%s", err, dataHint)
+	}
+	o.Ledger = memory.NewLedger(store)
+	server, err := proxy.Start(o)
+	if err != nil {
+		return nil, errors.Join(err, o.Ledger.Close())
+	}
+
+	warn := func() {
+		for _, w := range cfg.Warnings {
+			log.Warn("setting not in effect", "detail", w)
+		}
+	}
+	warn()
+	ctx, cancel := context.WithCancel(context.Background())
+	last := make(chan *config.Config)
+	go func() {
+		config.Watch(ctx, cfg, reload, load, func(next *config.Config, err error) {
+			server.Reload(next, err)
+			if err == nil {
+				cfg = next
+				warn()
+			}
+		})
+		last <- cfg
+	}()
+	return &service{server, o.Ledger, func() *config.Config { cancel(); return <-last }}, nil
+}
+
+// stop waits for open requests until the drain time is up or hurry receives.
+// The ledger closes last, because they write to it.
+func (s *service) stop(hurry <-chan os.Signal) error {
+	ctx, cancel := context.WithTimeout(context.Background(), s.unwatch().Drain)
+	defer cancel()
+	go func() {
+		select {
+		case <-hurry:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	err := s.Shutdown(ctx)
+	if ctx.Err() != nil {
+		err = nil // cutting requests was asked for, and the proxy has logged it
+	}
+	if closeErr := s.ledger.Close(); closeErr != nil {
+		err = errors.Join(err, fmt.Errorf("close the ledger: %w", closeErr))
+	}
+	return err
+}
