@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -43,7 +44,7 @@ func (l *loader) parse(path string) node {
 		if err := documents.Decode(&doc); errors.Is(err, io.EOF) {
 			return root
 		} else if err != nil {
-			l.problems = append(l.problems, syntaxProblem(path, err))
+			l.problems = append(l.problems, syntaxProblem(path, string(text), err))
 			return node{}
 		}
 		next, budget := whole.child(doc.Content[0], whole.name), maxValues
@@ -53,7 +54,7 @@ func (l *loader) parse(path string) node {
 			next.report("a second YAML document starts here", "remove the --- line above it")
 			return node{}
 		case next.Kind != yaml.MappingNode:
-			next.mustBe("a mapping", mappingHint)
+			next.mustBe("a mapping", cmp.Or(slipHint(next.Value), mappingHint))
 			return node{}
 		case !bounded(next.Node, maxNesting, &budget):
 			whole.report(fmt.Sprintf("with its aliases expanded, the file has over %d values or %d levels", maxValues, maxNesting),
@@ -72,19 +73,6 @@ func bounded(n *yaml.Node, depth int, budget *int) bool {
 	*budget--
 	return *budget >= 0 && depth > 0 &&
 		!slices.ContainsFunc(n.Content, func(c *yaml.Node) bool { return !bounded(c, depth-1, budget) })
-}
-
-func syntaxProblem(path string, err error) Problem {
-	p := Problem{File: path, Message: err.Error(),
-		Hint: `indent with spaces, and put quotes around text that holds ": " or starts with one of * & { [ % @`}
-	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-		p.Line, p.Message = e.Mark.Line, e.Message
-		if from := e.ContextMark.Line; from > 0 && from != p.Line {
-			p.Message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, from)
-		}
-	}
-	p.Message = "not valid YAML: " + p.Message
-	return p
 }
 
 func (n node) child(c *yaml.Node, name string) node {
@@ -136,7 +124,7 @@ type entry struct{ key, value node }
 
 // leadingWord is as much of a key as a message quotes: a missing space, as in
 // {key:sk-123}, makes a secret part of the key.
-var leadingWord = regexp.MustCompile(`^[\pL\pN_.-]{0,32}`)
+var leadingWord = regexp.MustCompile(`^[\pL\pN\x{A0}\x{3000}_.-]{0,32}`)
 
 // entries returns a mapping's own pairs in order, then those that its merge keys add.
 func (n node) entries() []entry {
@@ -144,7 +132,7 @@ func (n node) entries() []entry {
 		return nil
 	}
 	if n.Kind != yaml.MappingNode {
-		n.mustBe("a mapping", mappingHint)
+		n.mustBe("a mapping", cmp.Or(slipHint(n.Value), mappingHint))
 		return nil
 	}
 	var entries, merged []entry
@@ -197,6 +185,7 @@ func (f fields) read(n node) {
 			if strings.HasPrefix(key, word+":") {
 				hint = "put a space after the colon"
 			}
+			hint = cmp.Or(slipHint(key), hint)
 			e.key.report(fmt.Sprintf("unknown key %q", e.value.name), hint)
 		}
 	}

@@ -2,11 +2,14 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v4"
 )
 
 // Problem is one mistake. It never quotes a value that could be a secret.
@@ -71,4 +74,41 @@ func keyHint(word string, known []string) string {
 		return "the keys here are " + strings.Join(known, ", ")
 	}
 	return fmt.Sprintf("the closest known key is %q", best)
+}
+
+// slips are what pasting and input methods do to a line of YAML. Most are invisible.
+var slips = []struct {
+	line *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile("(?m)^```"), "remove the lines of ``` that came with a Markdown block"},
+	{regexp.MustCompile(`(?m)^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)^[ -]*(\w+:)?[\x{A0}\x{3000}]`), "replace the no-break or full-width space with a plain one"},
+	{regexp.MustCompile(`(?m)^[ -]*\w+：`), "replace the full-width colon with a plain one and a space"},
+}
+
+func slipHint(lines string) string {
+	for _, s := range slips {
+		if s.line.MatchString(lines) {
+			return s.hint
+		}
+	}
+	return ""
+}
+
+func syntaxProblem(path, text string, err error) Problem {
+	p := Problem{File: path, Message: err.Error()}
+	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+		p.Line, p.Message = e.Mark.Line, e.Message
+		if from := e.ContextMark.Line; from > 0 && from != p.Line {
+			p.Message += fmt.Sprintf(" (%s from line %d)", e.ContextMsg, from)
+		}
+		// The parser often stumbles on the line after the slip.
+		lines := strings.Split(text, "\n")
+		end := min(p.Line, len(lines))
+		p.Hint = slipHint(strings.Join(lines[max(end-3, 0):end], "\n"))
+	}
+	p.Message = "not valid YAML: " + p.Message
+	p.Hint = cmp.Or(p.Hint, `check the indentation, and put quotes around text that holds ": " or starts with one of * & { [ % @`)
+	return p
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -147,6 +148,9 @@ func (n node) compileTemplate(spec inject.Spec) *inject.Prompt {
 	if err != nil {
 		n.report(fmt.Sprintf("%s: cannot read %s: %v", n.name, path, err), n.pathHint())
 		return nil
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		n.l.cfg.Warnings = append(n.l.cfg.Warnings, path+" is empty, so the system prompt has none of your text")
 	}
 	spec.Template, err = jinja.Gather(entry, func(name string) (string, error) {
 		if name == entry {

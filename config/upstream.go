@@ -159,7 +159,7 @@ func (n node) literal() string {
 
 func (n node) upstream() *Upstream {
 	s := n.literal()
-	if s == "" || s == "echo" {
+	if s == "" || strings.EqualFold(s, "echo") {
 		return &Upstream{Echo: true}
 	}
 	u, err := ParseURL(s)

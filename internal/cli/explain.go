@@ -41,7 +41,10 @@ func explain(p *rewrite.Preview, in *rewrite.Incoming) string {
 		b.WriteString("; the rest is pinned per conversation")
 	}
 	b.WriteString(" ----\n")
-	writeSegments(&b, p.Segments[shared:])
+	if rest := slices.Clone(p.Segments[shared:]); len(rest) > 0 {
+		rest[0].Text = strings.TrimPrefix(rest[0].Text, "\n") // the rule above has ended that line
+		writeSegments(&b, rest)
+	}
 
 	if p.Note != "" {
 		b.WriteString("\nnote, at the end of the user's message\n")

@@ -33,14 +33,16 @@ func (r *renderCmd) Run(c *console) error {
 	if err != nil {
 		return err
 	}
+	for _, w := range cfg.Warnings {
+		c.warn("%s", w)
+	}
 	in, err := r.incoming(c, cfg)
 	if err != nil {
 		return err
 	}
 	p, err := rewrite.New(memory.NewLedger(memory.NewVolatile())).Preview(cfg, in)
 	if refusal, ok := errors.AsType[*inject.Error](err); ok {
-		return fmt.Errorf("the request would be refused with %d: %s\n  hint: it was read as the %s API; --path selects another",
-			refusal.Status, refusal.Message, in.Endpoint.API.Name)
+		return fmt.Errorf("as a request to %s, this would be refused with %d: %s", in.Path, refusal.Status, refusal.Message)
 	} else if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -58,11 +57,6 @@ func (r *runCmd) Run(c *console) error {
 		return plan.Extend(next), nil
 	}
 
-	log := cfg.Log
-	log.JSON = log.JSON && !log.Auto
-	if log.Level == slog.LevelInfo {
-		log.Level = slog.LevelWarn // the screen is the command's
-	}
 	signals := make(chan os.Signal, 8)
 	for _, s := range relayedSignals {
 		if !signal.Ignored(s) { // as under nohup: the command inherits that
@@ -71,7 +65,7 @@ func (r *runCmd) Run(c *console) error {
 	}
 	defer signal.Stop(signals)
 	svc, err := startService(proxy.Options{
-		Config: plan.Extend(cfg), Logger: newLogger(c.stderr, log), Version: c.version, NoAdmin: r.Admin == "",
+		Config: plan.Extend(cfg), Logger: guestLogger(c.stderr, cfg.Log), Version: c.version, NoAdmin: r.Admin == "",
 	}, nil, load)
 	if err != nil {
 		return err

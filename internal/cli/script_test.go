@@ -74,13 +74,17 @@ func post() {
 }
 
 // mock NAME starts a provider at $NAME that answers with what it got, and saves
-// the body as NAME.body. Asked with X-Hold, it answers once that file exists.
+// the body as NAME.body. Asked with X-Hold, it answers once that file exists;
+// with X-Drop, it hangs up.
 func mock(ts *testscript.TestScript, _ bool, args []string) {
 	name, dir := args[0], ts.MkAbs(".")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if err := os.WriteFile(filepath.Join(dir, name+".body"), body, 0o600); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+		if r.Header.Get("X-Drop") != "" {
+			panic(http.ErrAbortHandler)
 		}
 		for hold := r.Header.Get("X-Hold"); hold != "" && r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
 			if _, err := os.Stat(filepath.Join(dir, hold)); err == nil {

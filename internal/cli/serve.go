@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -63,14 +61,6 @@ func (s *serveCmd) Run(c *console) error {
 	}
 	log.Info("stopped")
 	return nil
-}
-
-func newLogger(w io.Writer, l config.Log) *slog.Logger {
-	options := &slog.HandlerOptions{Level: l.Level}
-	if !l.JSON || l.Auto && isTerminal(w) {
-		return slog.New(slog.NewTextHandler(w, options))
-	}
-	return slog.New(slog.NewJSONHandler(w, options))
 }
 
 // service is a running proxy with its ledger and its watch on the config.

@@ -1,0 +1,3 @@
+upstream: echo
+prompt:
+  role：请简洁。

@@ -1,0 +1,3 @@
+upstream: echo
+prompt:
+  role: Be brief.

@@ -1,0 +1,4 @@
+upstream: echo
+prompt:
+  role: Be brief.
+  task: Help.
