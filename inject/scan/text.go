@@ -30,6 +30,32 @@ func plainEnd(s []byte, i int) int {
 	return i
 }
 
+// A block is as much text as one word has bits.
+type block = [64]byte
+
+// copyBlock goes by quarters, which compile to moves. A whole block would be a call.
+func copyBlock(to, from *block) {
+	*(*[16]byte)(to[0:]) = [16]byte(from[0:])
+	*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+	*(*[16]byte)(to[32:]) = [16]byte(from[32:])
+	*(*[16]byte)(to[48:]) = [16]byte(from[48:])
+}
+
+// specials returns a bit for each byte of b that special reports.
+func specials(b *block) uint64 {
+	// The multiplication gathers a word's top bits into its top byte.
+	const gather = 0x0002040810204081
+	le := binary.LittleEndian
+	return special(le.Uint64(b[0:]))*gather>>56 |
+		special(le.Uint64(b[8:]))*gather>>56<<8 |
+		special(le.Uint64(b[16:]))*gather>>56<<16 |
+		special(le.Uint64(b[24:]))*gather>>56<<24 |
+		special(le.Uint64(b[32:]))*gather>>56<<32 |
+		special(le.Uint64(b[40:]))*gather>>56<<40 |
+		special(le.Uint64(b[48:]))*gather>>56<<48 |
+		special(le.Uint64(b[56:]))*gather>>56<<56
+}
+
 // text reads the string that opens at start. One with escapes is decoded onto d.decoded.
 func (d *Doc) text(start int) (text []byte, end int) {
 	src := d.src
@@ -37,41 +63,57 @@ func (d *Doc) text(start int) (text []byte, end int) {
 	if i < len(src) && src[i] == '"' {
 		return src[start+1 : i], i + 1
 	}
+	return d.decode(start, i)
+}
+
+// A window is a block, and room to read past its last byte.
+type window = [3 * len(block{})]byte
+
+// decode is text for a string whose first escape is at i.
+//
+// Tool results are full of escapes. Finding a block's all at once, and copying
+// a whole block after each, keeps one escape from waiting for the one before.
+func (d *Doc) decode(start, i int) (text []byte, end int) {
+	const size = len(block{})
+	src, first := d.src, len(d.decoded)
 	// Decoding only shrinks text, so the rest of the document bounds it.
-	first := len(d.decoded)
-	out := slices.Grow(d.decoded, len(src)-start)
+	out := slices.Grow(d.decoded, len(src)-start+2*len(window{}))
 	out = out[:cap(out)]
 	n := first + copy(out[first:], src[start+1:i])
+	var padded window
 	for i < len(src) {
-		switch c := src[i]; {
-		case c == '"':
-			d.decoded = out[:n]
-			return out[first:n], i + 1
-		case c < ' ':
-			return nil, d.fail(i, "a control character in a string is not escaped")
-		case c != '\\':
-			out[n] = c
-			n, i = n+1, i+1
-		case i+1 < len(src) && shortEscapes[src[i+1]] != 0:
-			out[n] = shortEscapes[src[i+1]]
-			n, i = n+1, i+2
-		default:
-			r, size := unescape(src[i:])
-			if size == 0 {
-				return nil, d.fail(i, "invalid escape in a string")
-			}
-			n, i = n+utf8.EncodeRune(out[n:], r), i+size
+		in, to := &padded, (*window)(out[n:])
+		if len(src)-i >= len(in) {
+			in = (*window)(src[i:])
+		} else {
+			clear(padded[copy(padded[:], src[i:]):])
 		}
-		for i+8 <= len(src) {
-			w := binary.LittleEndian.Uint64(src[i:])
-			binary.LittleEndian.PutUint64(out[n:], w)
-			if m := special(w); m != 0 {
-				plain := bits.TrailingZeros64(m) / 8
-				n, i = n+plain, i+plain
-				break
+		copyBlock((*block)(to[:]), (*block)(in[:]))
+		// What is at j in the block goes to j-lost.
+		next, lost := size, 0
+		for m := specials((*block)(in[:])); m != 0; {
+			j := bits.TrailingZeros64(m) % size
+			k := (j - lost) & (size - 1)
+			if c := in[j]; c == '\\' && shortEscapes[in[j+1]] != 0 {
+				to[k] = shortEscapes[in[j+1]]
+				copyBlock((*block)(to[k+1:]), (*block)(in[j+2:]))
+				m, next, lost = m&^(3<<j), max(next, j+2), lost+1
+			} else if c == '"' {
+				d.decoded = out[:n+k]
+				return out[first : n+k], i + j + 1
+			} else if c < ' ' {
+				return nil, d.fail(i+j, "a control character in a string is not escaped")
+			} else if c != '\\' {
+				m &= m - 1
+			} else if r, length := unescape(in[j:]); length > 0 {
+				width := utf8.EncodeRune(to[k:], r)
+				copyBlock((*block)(to[k+width:]), (*block)(in[j+length:]))
+				m, next, lost = m&^((1<<length-1)<<j), max(next, j+length), lost+length-width
+			} else {
+				return nil, d.fail(i+j, "invalid escape in a string")
 			}
-			n, i = n+8, i+8
 		}
+		i, n = i+next, n+next-lost
 	}
 	return nil, d.fail(i, "")
 }
