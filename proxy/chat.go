@@ -1,0 +1,99 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/preface/preface/inject"
+	"github.com/preface/preface/inject/reply"
+	"github.com/preface/preface/proxy/upstream"
+)
+
+// chat rewrites a request that generates or counts, and relays its reply.
+func (r *request) chat() (err error) {
+	if r.in.Body, err = r.readChat(); err != nil {
+		return err
+	}
+	arrived := time.Now()
+	x, err := r.server.rewriter.Rewrite(context.Background(), r.table.cfg, &r.in)
+	if err != nil {
+		return err
+	}
+	r.x = x
+	r.aim(x.Target)
+	if r.route.Upstream == nil {
+		return errNoUpstream
+	}
+	r.ledgerFailed(x.StoreErr)
+	if r.generates() {
+		r.route.metrics.Prompt(&x.Sizes, &x.Prefix, x.Marked)
+	}
+	ready := time.Now()
+	r.route.metrics.Overhead(ready.Sub(arrived))
+
+	if err := r.ask(ready); err != nil {
+		return err
+	}
+	if r.refusedForOurEdit() {
+		r.recovered = true
+		r.route.metrics.Recovered()
+		r.call.Close()
+		r.relay.close()
+		if err := r.ask(time.Now()); err != nil {
+			return err
+		}
+	}
+	r.releaseBody()
+	r.respond()
+	return nil
+}
+
+// ask sends the exchange's body and takes in the start of the reply.
+func (r *request) ask(now time.Time) error {
+	out := outgoing{body: r.x.Body, changed: true}
+	if r.x.Bypassed && bytes.Equal(r.x.Body, r.in.Body) {
+		out = outgoing{body: r.raw.b}
+	}
+	if err := r.send(out); err != nil {
+		return err
+	}
+	r.route.metrics.FirstByte(time.Since(now))
+	switch r.ctx.Response.StatusCode() {
+	case fasthttp.StatusSwitchingProtocols:
+		return upstream.ErrGarbled
+	case fasthttp.StatusBadRequest: // the body may be needed again
+	default:
+		r.releaseBody()
+	}
+	return r.receive()
+}
+
+// refusedForOurEdit reports whether the reply is a whole 400 that the exchange
+// has mended. The provider has then done no work, so sending again is safe.
+func (r *request) refusedForOurEdit() (mended bool) {
+	if r.rewritten() && r.ctx.Response.StatusCode() == fasthttp.StatusBadRequest {
+		r.relay.whole(func(body []byte) { mended = r.x.Recover(body) })
+	}
+	return mended
+}
+
+// rewritten reports whether the request went out with our edits.
+func (r *request) rewritten() bool { return r.x != nil && !r.x.Bypassed }
+
+// generates reports whether the request is a rewritten one that asks a model to answer.
+func (r *request) generates() bool { return r.rewritten() && r.in.Endpoint.Kind == inject.Generate }
+
+// record tells the ledger what the model answered.
+func (r *request) record(got *reply.Reply) {
+	r.ledgerFailed(r.x.Finish(context.Background(), got))
+}
+
+func (r *request) ledgerFailed(err error) {
+	if err != nil {
+		r.route.metrics.LedgerError()
+		r.server.log.Warn("the ledger failed; going on without it", "route", r.route.Name, "error", err)
+	}
+}

@@ -1,0 +1,112 @@
+// Package coding undoes HTTP content codings: gzip, zstd, deflate and br.
+package coding
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+	"github.com/molecule-man/go-brrr"
+)
+
+// Coding is the value of a Content-Encoding header.
+type Coding uint8
+
+// Unknown stands for every other value, a list of several codings included.
+const (
+	Identity Coding = iota
+	Gzip
+	Zstd
+	Deflate
+	Brotli
+	Unknown
+)
+
+// Names lists the codings that can be undone, as Accept-Encoding would.
+const Names = "gzip, zstd, deflate, br"
+
+// maxWindow is the largest window that zstd's own tool uses unless forced.
+const maxWindow = 128 << 20
+
+// Parse names the coding in a Content-Encoding header, which may be absent.
+func Parse(header []byte) Coding {
+	if len(header) == 0 {
+		return Identity
+	}
+	switch string(bytes.ToLower(header)) {
+	case "identity":
+		return Identity
+	case "gzip", "x-gzip":
+		return Gzip
+	case "zstd":
+		return Zstd
+	case "deflate":
+		return Deflate
+	case "br":
+		return Brotli
+	}
+	return Unknown
+}
+
+// Reader decodes as its source arrives: whatever the sender has flushed can
+// be read without waiting for more.
+type Reader struct {
+	coding  Coding
+	source  io.Reader
+	decoder io.Reader // nil until the first Read, since opening one waits for its header
+	gzip    gzip.Reader
+	zstd    *zstd.Decoder
+}
+
+var readers = sync.Pool{New: func() any { return new(Reader) }}
+
+// NewReader returns a reader of source, decoded. The caller must Release it.
+func (c Coding) NewReader(source io.Reader) *Reader {
+	r := readers.Get().(*Reader)
+	r.coding, r.source = c, source
+	return r
+}
+
+func (r *Reader) Read(p []byte) (int, error) {
+	if r.decoder == nil {
+		decoder, err := r.open()
+		if err != nil {
+			return 0, err
+		}
+		r.decoder = decoder
+	}
+	return r.decoder.Read(p)
+}
+
+func (r *Reader) open() (_ io.Reader, err error) {
+	switch r.coding {
+	case Identity:
+		return r.source, nil
+	case Gzip:
+		return &r.gzip, r.gzip.Reset(r.source)
+	case Zstd:
+		if r.zstd == nil {
+			// With a concurrency of one it starts no goroutine and reads no further than it must.
+			r.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+			if err != nil {
+				return nil, err
+			}
+		}
+		return r.zstd, r.zstd.Reset(r.source)
+	case Deflate:
+		return zlib.NewReader(r.source)
+	case Brotli:
+		return brrr.NewReader(r.source), nil
+	}
+	return nil, errors.New("unknown content coding")
+}
+
+// Release frees the reader for reuse.
+func (r *Reader) Release() {
+	r.source, r.decoder = nil, nil
+	readers.Put(r)
+}
