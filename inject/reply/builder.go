@@ -1,15 +1,13 @@
 package reply
 
 import (
-	"iter"
 	"slices"
-	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/preface/preface/inject/scan"
 )
 
 // A builder assembles a Reply, within its limits, from what each API's file
-// finds. The strings it is given are borrowed.
+// finds.
 type builder struct {
 	reply Reply
 
@@ -18,6 +16,8 @@ type builder struct {
 	ended    [maxChoices]bool
 	numEnded int
 	failed   bool
+	// usageOnly is set if the last event was Chat's chunk that holds only usage.
+	usageOnly bool
 
 	slots    map[slot]int // where in its choice's Calls a streamed call is
 	reported Usage        // as the API's own fields have it
@@ -27,9 +27,9 @@ type builder struct {
 // A slot is the index by which a stream refers to a call within a choice.
 type slot struct{ choice, index int }
 
-func (b *builder) setID(id gjson.Result) {
+func (b *builder) setID(id scan.Value) {
 	if b.reply.ID == "" {
-		b.reply.ID = name(id.Str)
+		b.reply.ID = name(id)
 	}
 }
 
@@ -45,8 +45,9 @@ func (b *builder) choice(i int) bool {
 	return true
 }
 
-func (b *builder) addText(choice int, text gjson.Result) {
-	if s := text.Str[:min(len(text.Str), maxText-b.textSize)]; s != "" && b.choice(choice) {
+func (b *builder) addText(choice int, text scan.Value) {
+	s := text.Text()
+	if s = s[:min(len(s), maxText-b.textSize)]; len(s) > 0 && b.choice(choice) {
 		c := &b.reply.Choices[choice]
 		c.Text = append(c.Text, s...)
 		b.textSize += len(s)
@@ -58,7 +59,7 @@ func (b *builder) addCall(choice int, id, tool string) bool {
 		return false
 	}
 	c := &b.reply.Choices[choice]
-	c.Calls = append(c.Calls, Call{ID: name(id), Name: name(tool)})
+	c.Calls = append(c.Calls, Call{ID: id, Name: tool})
 	b.calls++
 	return true
 }
@@ -70,10 +71,10 @@ func (b *builder) extendCall(s slot, id, tool string) {
 		call := &b.reply.Choices[s.choice].Calls[at]
 		if another := id != "" && tool != "" && call.ID != "" && id != call.ID; !another {
 			if call.ID == "" {
-				call.ID = name(id)
+				call.ID = id
 			}
-			if tool != "" && tool != call.Name {
-				call.Name = name(call.Name + tool)
+			if tool != call.Name && len(call.Name)+len(tool) <= maxName {
+				call.Name += tool
 			}
 			return
 		}
@@ -106,19 +107,22 @@ var dropReasons = []string{
 	"prefix_binding_mismatch", "end_user_binding_mismatch", "model_binding_mismatch", "organization_binding_mismatch",
 }
 
-// setDropped reads the input_transformations whose field has the given value.
-// A stream may repeat the list, so it replaces any earlier one.
-func (b *builder) setDropped(list gjson.Result, field, value string) {
-	if !list.IsArray() {
+var droppedKeys = scan.Keys{"type": nil, "action": nil, "reason": nil}
+
+// setDropped reads those of a reply's input_transformations whose field has the
+// given value. A stream may repeat the list, so it replaces any earlier one.
+func (b *builder) setDropped(reply scan.Value, field, value string) {
+	list := reply.Get("input_transformations")
+	if list.Kind() != scan.Array {
 		return
 	}
 	b.reply.Dropped = nil
-	for _, item := range items(list) {
-		if item.Get(field).Str != value || len(b.reply.Dropped) == maxDropped {
+	for item := range list.Children() {
+		if !item.Get(field).Is(value) || len(b.reply.Dropped) == maxDropped {
 			continue
 		}
 		reason := "other"
-		if i := slices.Index(dropReasons, item.Get("reason").Str); i >= 0 {
+		if i := slices.IndexFunc(dropReasons, item.Get("reason").Is); i >= 0 {
 			reason = dropReasons[i]
 		}
 		b.reply.Dropped = append(b.reply.Dropped, reason)
@@ -126,30 +130,15 @@ func (b *builder) setDropped(list gjson.Result, field, value string) {
 }
 
 // name returns a bounded copy of an id or a name.
-func name(s string) string { return strings.Clone(s[:min(len(s), maxName)]) }
-
-// fields yields the members of v, if it is an object.
-func fields(v gjson.Result) iter.Seq2[string, gjson.Result] {
-	return func(yield func(string, gjson.Result) bool) {
-		if v.IsObject() {
-			v.ForEach(func(key, value gjson.Result) bool { return yield(key.Str, value) })
-		}
-	}
-}
-
-// items yields the elements of v, if it is an array.
-func items(v gjson.Result) iter.Seq2[int, gjson.Result] {
-	return func(yield func(int, gjson.Result) bool) {
-		if v.IsArray() {
-			v.ForEach(func(i, value gjson.Result) bool { return yield(int(i.Num), value) })
-		}
-	}
+func name(v scan.Value) string {
+	s := v.Text()
+	return string(s[:min(len(s), maxName)])
 }
 
 // index reads an element's own index, which defaults to its position.
-func index(v gjson.Result, position int) int {
-	if v.Type != gjson.Number {
-		return position
+func index(element scan.Value, position int) int {
+	if n, ok := number(element.Get("index")); ok {
+		return int(max(-1, min(n, 1<<30)))
 	}
-	return int(max(-1, min(v.Num, 1<<30)))
+	return position
 }

@@ -119,15 +119,11 @@ func (s *sseFramer) detach() {
 	s.last = nil
 }
 
-// end closes the event that the input stopped in. One that was cut short in
-// the middle of its JSON is not returned.
+// end closes the event that the input stopped in.
 func (s *sseFramer) end() frame {
 	f := s.endLine(nil)
 	if f.kind != boundary {
 		f = s.endEvent()
-	}
-	if bytes.HasPrefix(f.data, []byte("{")) {
-		f.data = new(jsonFramer).next(f.data).data
 	}
 	return f
 }

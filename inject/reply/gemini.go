@@ -1,84 +1,46 @@
 package reply
 
-import "github.com/tidwall/gjson"
+import "github.com/preface/preface/inject/scan"
 
-// gemini reads a response. A stream is a series of them.
-func (b *builder) gemini(event gjson.Result) {
-	for key, v := range fields(event) {
-		switch key {
-		case "responseId":
-			b.setID(v)
-		case "candidates":
-			for i, candidate := range items(v) {
-				b.geminiCandidate(i, candidate)
-			}
-		case "promptFeedback":
-			if v.Get("blockReason").Str != "" {
-				b.finish(0)
-			}
-		case "usageMetadata":
-			b.geminiUsage(v)
-		}
-	}
+var geminiKeys = scan.Keys{
+	"responseId": nil, "promptFeedback": {"blockReason": nil},
+	"candidates":    {"index": nil, "finishReason": nil, "content": {"parts": {"text": nil, "thought": nil, "functionCall": {"name": nil}}}},
+	"usageMetadata": {"promptTokenCount": nil, "cachedContentTokenCount": nil, "candidatesTokenCount": nil, "thoughtsTokenCount": nil},
 }
 
-func (b *builder) geminiCandidate(i int, candidate gjson.Result) {
-	var content gjson.Result
-	var finished bool
-	for key, v := range fields(candidate) {
-		switch key {
-		case "index":
-			i = index(v, i)
-		case "content":
-			content = v
-		case "finishReason":
-			finished = v.Str != "" && v.Str != "FINISH_REASON_UNSPECIFIED"
-		}
+// gemini reads a response. A stream is a series of them.
+func (b *builder) gemini(event scan.Value) {
+	b.setID(event.Get("responseId"))
+	i := 0
+	for candidate := range event.Get("candidates").Children() {
+		b.geminiCandidate(index(candidate, i), candidate)
+		i++
 	}
+	if !event.Get("promptFeedback").Get("blockReason").Is("") {
+		b.finish(0)
+	}
+	usage := event.Get("usageMetadata")
+	b.report(Usage{
+		Input:  tokens(usage.Get("promptTokenCount")),
+		Cached: tokens(usage.Get("cachedContentTokenCount")),
+		Output: tokens(usage.Get("candidatesTokenCount")).plus(tokens(usage.Get("thoughtsTokenCount"))),
+	})
+}
+
+func (b *builder) geminiCandidate(i int, candidate scan.Value) {
 	if !b.choice(i) {
 		return
 	}
-	for _, part := range items(content.Get("parts")) {
-		b.geminiPart(i, part)
+	for part := range candidate.Get("content").Get("parts").Children() {
+		// A call without a name carries more arguments for the one before.
+		if tool := name(part.Get("functionCall").Get("name")); tool != "" {
+			b.addCall(i, "", tool)
+		}
+		if !part.Get("thought").IsTrue() {
+			b.addText(i, part.Get("text"))
+		}
 	}
-	if finished {
+	if reason := candidate.Get("finishReason"); !reason.Is("") && !reason.Is("FINISH_REASON_UNSPECIFIED") {
 		b.finish(i)
 	}
-}
-
-func (b *builder) geminiPart(choice int, part gjson.Result) {
-	var text gjson.Result
-	var thought bool
-	for key, v := range fields(part) {
-		switch key {
-		case "text":
-			text = v
-		case "thought":
-			thought = v.Type == gjson.True
-		case "functionCall":
-			// A call without a name carries more arguments for the one before.
-			if tool := v.Get("name").Str; tool != "" {
-				b.addCall(choice, "", tool)
-			}
-		}
-	}
-	if !thought {
-		b.addText(choice, text)
-	}
-}
-
-// geminiUsage makes one pass, because every chunk has its usage.
-func (b *builder) geminiUsage(usage gjson.Result) {
-	var u Usage
-	for key, v := range fields(usage) {
-		switch key {
-		case "promptTokenCount":
-			u.Input = tokens(v)
-		case "cachedContentTokenCount":
-			u.Cached = tokens(v)
-		case "candidatesTokenCount", "thoughtsTokenCount":
-			u.Output = u.Output.plus(tokens(v))
-		}
-	}
-	b.report(u)
 }

@@ -1,26 +1,25 @@
 package reply
 
-import "github.com/tidwall/gjson"
+import "github.com/preface/preface/inject/scan"
+
+var ollamaKeys = scan.Keys{
+	"message": {"content": nil, "tool_calls": {"function": {"name": nil}}},
+	"done":    nil, "prompt_eval_count": nil, "prompt_eval_cached_count": nil, "eval_count": nil,
+}
 
 // ollama reads a response of /api/chat. A stream is a series of them.
-func (b *builder) ollama(event gjson.Result) {
-	for key, v := range fields(event) {
-		switch key {
-		case "message":
-			b.addText(0, v.Get("content"))
-			for _, call := range items(v.Get("tool_calls")) {
-				b.addCall(0, "", call.Get("function.name").Str)
-			}
-		case "done":
-			if v.Type == gjson.True {
-				b.finish(0)
-			}
-		case "prompt_eval_count":
-			b.report(Usage{Input: tokens(v)})
-		case "prompt_eval_cached_count":
-			b.report(Usage{Cached: tokens(v)})
-		case "eval_count":
-			b.report(Usage{Output: tokens(v)})
-		}
+func (b *builder) ollama(event scan.Value) {
+	message := event.Get("message")
+	b.addText(0, message.Get("content"))
+	for call := range message.Get("tool_calls").Children() {
+		b.addCall(0, "", name(call.Get("function").Get("name")))
 	}
+	if event.Get("done").IsTrue() {
+		b.finish(0)
+	}
+	b.report(Usage{
+		Input:  tokens(event.Get("prompt_eval_count")),
+		Cached: tokens(event.Get("prompt_eval_cached_count")),
+		Output: tokens(event.Get("eval_count")),
+	})
 }

@@ -72,7 +72,7 @@ const (
 
 // Read reads a whole, unstreamed body.
 func Read(f Format, body []byte) *Reply {
-	t := NewTap(f, "application/json", false)
-	t.Feed(body)
-	return t.Reply()
+	b := new(builder)
+	b.read(f, body)
+	return &b.reply
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/preface/preface/inject/scan"
 )
 
 const eventStream = "text/event-stream"
@@ -189,9 +191,12 @@ func TestAnEndlessReplyStaysWithinItsLimits(t *testing.T) {
 }
 
 func TestDeepNestingIsPassedOver(t *testing.T) {
-	deep := strings.Repeat("[", 1<<20) + strings.Repeat("]", 1<<20)
+	nested := func(s string, depth int) []byte {
+		return []byte(`{"deep":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + "," + s[1:])
+	}
 	for _, s := range samples {
-		wantReply(t, Read(s.format, []byte(`{"content":`+deep+`,"deep":`+deep+","+s.whole[1:])), &s.want)
+		wantReply(t, Read(s.format, nested(s.whole, scan.MaxDepth-1)), &s.want)
+		wantReply(t, Read(s.format, nested(s.whole, 1<<20)), &Reply{})
 	}
 }
 

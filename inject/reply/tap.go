@@ -1,15 +1,19 @@
 package reply
 
 import (
+	"bytes"
 	"strings"
-	"unsafe"
+	"sync"
 
-	"github.com/tidwall/gjson"
+	"github.com/preface/preface/inject/scan"
 )
 
 // maxHeld is the most of one event that is held back in case it turns out to
 // be the usage chunk, which is far smaller.
 const maxHeld = 64 << 10
+
+// maxPooled is the most memory that an idle scanner keeps.
+const maxPooled = 1 << 20
 
 // A Tap reads a reply as it passes. It is not safe for concurrent use.
 type Tap struct {
@@ -81,7 +85,7 @@ func (t *Tap) dropRelayed() {
 
 // take reads a frame and decides what becomes of its raw bytes.
 func (t *Tap) take(f frame, raw []byte) {
-	usageOnly := len(f.data) > 0 && t.read(f.data)
+	usageOnly := len(f.data) > 0 && t.read(t.format, f.data)
 	if !t.hide || f.kind == lineFeed && t.hidden {
 		return
 	}
@@ -100,21 +104,33 @@ func (t *Tap) take(f frame, raw []byte) {
 	}
 }
 
-// read reads one event, and reports whether it is Chat's usage-only chunk.
-func (t *Tap) read(data []byte) (usageOnly bool) {
-	// A view saves a copy of every event. The builder clones what it keeps.
-	event := gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data)))
-	switch t.format {
-	case Chat:
-		return t.chat(event)
-	case Responses:
-		t.responses(event)
-	case Anthropic:
-		t.anthropic(event)
-	case Gemini:
-		t.gemini(event)
-	case Ollama:
-		t.ollama(event)
+var formats = [...]struct {
+	shape *scan.Shape
+	read  func(*builder, scan.Value)
+}{
+	Chat:      {scan.Compile(chatKeys, scan.Lenient), (*builder).chat},
+	Responses: {scan.Compile(responsesKeys(), scan.Lenient), (*builder).responses},
+	Anthropic: {scan.Compile(anthropicKeys(), scan.Lenient), (*builder).anthropic},
+	Gemini:    {scan.Compile(geminiKeys, scan.Lenient), (*builder).gemini},
+	Ollama:    {scan.Compile(ollamaKeys, scan.Lenient), (*builder).ollama},
+}
+
+var docs = sync.Pool{New: func() any { return new(scan.Doc) }}
+
+// read reads one event, or an array of them, and reports whether it is Chat's usage-only chunk.
+func (b *builder) read(f Format, data []byte) (usageOnly bool) {
+	b.usageOnly = false
+	if f == Chat && bytes.HasPrefix(data, []byte("[DONE]")) {
+		b.chatDone()
+		return false
 	}
-	return false
+	doc := docs.Get().(*scan.Doc)
+	events, _ := doc.Parse(data, formats[f].shape, scan.MaxDepth) // absent if it is not JSON
+	for event := range events.Items() {
+		formats[f].read(b, event)
+	}
+	if doc.Reset() <= maxPooled {
+		docs.Put(doc)
+	}
+	return b.usageOnly
 }

@@ -1,24 +1,28 @@
 package reply
 
-import "github.com/tidwall/gjson"
+import (
+	"strconv"
+
+	"github.com/preface/preface/inject/scan"
+)
 
 // maxCount is beyond any real count, and small enough that no sum overflows.
 const maxCount = 1 << 40
 
 // tokens reads v if it is a possible number of tokens.
-func tokens(v gjson.Result) Count {
-	if v.Type == gjson.Number && v.Num >= 0 && v.Num <= maxCount {
-		return Count{N: int64(v.Num), Reported: true}
+func tokens(v scan.Value) Count {
+	if n, ok := number(v); ok && n >= 0 && n <= maxCount {
+		return Count{N: int64(n), Reported: true}
 	}
 	return Count{}
 }
 
-// count reads the first of paths that is reported.
-func count(object gjson.Result, paths ...string) (c Count) {
-	for _, path := range paths {
-		c = c.or(tokens(object.Get(path)))
+func number(v scan.Value) (n float64, ok bool) {
+	if v.Kind() != scan.Other {
+		return 0, false
 	}
-	return c
+	n, err := strconv.ParseFloat(string(v.Raw()), 64)
+	return n, err == nil
 }
 
 func (c Count) or(other Count) Count {
@@ -49,12 +53,12 @@ func (b *builder) report(u Usage) {
 }
 
 // reportTimings takes in llama.cpp's timings, which it sends unasked.
-func (b *builder) reportTimings(timings gjson.Result) {
-	cached := count(timings, "cache_n")
+func (b *builder) reportTimings(timings scan.Value) {
+	cached := tokens(timings.Get("cache_n"))
 	b.timings = Usage{
-		Input:  count(timings, "prompt_n").plus(cached),
+		Input:  tokens(timings.Get("prompt_n")).plus(cached),
 		Cached: cached,
-		Output: count(timings, "predicted_n"),
+		Output: tokens(timings.Get("predicted_n")),
 	}.or(b.timings)
 	b.report(Usage{})
 }

@@ -17,8 +17,8 @@ const (
 	MaxSize = 1 << 30
 	// MaxValues bounds the recorded values, which take more memory than their text.
 	MaxValues = 2_000_000
-	// maxDepth bounds the stack whatever depth the caller allows.
-	maxDepth = 10_000
+	// MaxDepth bounds the stack whatever depth the caller allows.
+	MaxDepth = 10_000
 )
 
 // ErrTooLarge reports a document past MaxSize or MaxValues.
@@ -56,7 +56,7 @@ func (d *Doc) Parse(src []byte, shape *Shape, depth int) (Value, error) {
 	if len(src) > MaxSize {
 		return Value{}, ErrTooLarge
 	}
-	*d = Doc{src: src, nodes: d.nodes[:0], decoded: d.decoded[:0], depth: min(depth, maxDepth)}
+	*d = Doc{src: src, nodes: d.nodes[:0], decoded: d.decoded[:0], depth: min(depth, MaxDepth)}
 	start := d.space(len(src) - len(bytes.TrimPrefix(src, []byte("\ufeff"))))
 	if end, _ := d.record(start, start, 0, "", shape); d.err == nil && d.space(end) < len(src) {
 		d.fail(end, "text follows the JSON value")
@@ -197,7 +197,7 @@ func (d *Doc) object(i int, shape *Shape) (int, uint64) {
 		var f *field
 		if shape != nil {
 			var ok bool
-			if f, ok = shape.find(key); f != nil && seen&f.bit != 0 {
+			if f, ok = shape.find(key); f != nil && seen&f.bit != 0 && shape.spelling != Lenient {
 				return d.fail(from, fmt.Sprintf("duplicate key %q", f.name)), 0
 			} else if !ok {
 				return d.fail(from, fmt.Sprintf("the key %q is written in the wrong case", f.spelled)), 0

@@ -145,7 +145,7 @@ func FuzzParse(f *testing.F) {
 		return v
 	}
 	f.Fuzz(func(t *testing.T, src []byte) {
-		v, err := new(Doc).Parse(src, everything, maxDepth)
+		v, err := new(Doc).Parse(src, everything, MaxDepth)
 		src = bytes.TrimPrefix(src, []byte("\ufeff"))
 		if (err == nil) != json.Valid(src) {
 			t.Fatalf("%q: got %v, but json.Valid says %v", src, err, json.Valid(src))
@@ -157,7 +157,7 @@ func FuzzParse(f *testing.F) {
 		if !reflect.DeepEqual(decode(t, compact), decode(t, src)) {
 			t.Fatalf("%q became %q", src, compact)
 		}
-		if again, err := new(Doc).Parse(compact, everything, maxDepth); err != nil || again.Sum() != v.Sum() {
+		if again, err := new(Doc).Parse(compact, everything, MaxDepth); err != nil || again.Sum() != v.Sum() {
 			t.Fatalf("%q and %q have different sums (%v)", src, compact, err)
 		}
 		for item := range v.Children() {

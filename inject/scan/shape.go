@@ -29,6 +29,8 @@ const (
 	AnyCase
 	// Proto is Exact, and takes snake_case for camelCase.
 	Proto
+	// Lenient refuses nothing: other cases are other keys, and the first of two duplicates counts.
+	Lenient
 )
 
 // Shape is a compiled Keys. It is immutable.
@@ -76,6 +78,9 @@ func (s *Shape) find(key []byte) (*field, bool) {
 		if string(key) == s.fields[i].spelled {
 			return &s.fields[i], true
 		}
+	}
+	if s.spelling == Lenient {
+		return s.other, true
 	}
 	for i := range s.fields {
 		if f := &s.fields[i]; len(key) >= len(f.spelled) && bytes.EqualFold(key, []byte(f.spelled)) {
