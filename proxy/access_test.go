@@ -69,7 +69,7 @@ func TestOnlyClientsGetInAndTheirTokensGoNoFurther(t *testing.T) {
 				got := up.next()
 				equal(t, "target", got.target, path+"?alt=sse")
 				equal(t, "token sent", strings.Contains(fmt.Sprint(got.header), "token-"), false)
-				equal(t, "provider key sent", got.header.Get("Authorization") == "Bearer provider-secret", key != "")
+				equal(t, "provider key sent", strings.Contains(fmt.Sprint(got.header), "provider-secret"), key != "")
 			}
 		}
 	}

@@ -25,16 +25,16 @@ func refusal(status int, code, message string) *inject.Error {
 }
 
 var (
-	errMalformed   = refusal(400, "malformed_request", "preface cannot read this as an HTTP/1.1 request")
+	errMalformed   = refusal(400, "malformed_request", "this is not a valid HTTP/1.1 request")
 	errUndecodable = refusal(400, "invalid_encoding", "the body is not encoded as its Content-Encoding says")
 	errUnsupported = refusal(400, "unsupported_endpoint",
-		"preface cannot add its prompt to requests on this endpoint, so it does not relay them; use a chat endpoint, or have the operator list this one under bypass")
-	errNoUpstream = refusal(404, "no_upstream", "no route with an upstream matches this request, and preface has no top-level upstream")
+		"the prompt cannot be added to requests on this endpoint, so they are not relayed; use a chat endpoint, or have the operator list this one under bypass")
+	errNoUpstream = refusal(404, "no_upstream", "no route with an upstream matches this request, and there is no top-level upstream")
 	errSlowClient = refusal(408, "request_timeout", "the request took too long to arrive")
-	errEncoding   = refusal(415, "unsupported_encoding", "preface takes a body with no Content-Encoding, or with one of "+coding.Names)
-	errWebSocket  = refusal(426, "websocket_not_supported", "preface cannot add its prompt to a WebSocket; send the request over HTTP")
+	errEncoding   = refusal(415, "unsupported_encoding", "send the body with no Content-Encoding, or with one of "+coding.Names)
+	errWebSocket  = refusal(426, "websocket_not_supported", "the prompt cannot be added to a WebSocket; send the request over HTTP")
 	errHeaderSize = refusal(431, "headers_too_large", fmt.Sprintf("the request's headers exceed %d KiB", maxHeader>>10))
-	errPanic      = refusal(500, "internal_error", "preface failed on this request; its log has the cause")
+	errPanic      = refusal(500, "internal_error", "an internal error; the proxy's log has the cause")
 )
 
 // fail answers the request with an error in its API's own shape.
@@ -72,20 +72,20 @@ func (r *request) explain(err error) *inject.Error {
 	}
 	switch {
 	case errors.Is(err, errTooLarge):
-		return refusal(413, "request_too_large", fmt.Sprintf("the request's body exceeds preface's limit of %d bytes (limits.body)", r.table.cfg.Limits.Body))
+		return refusal(413, "request_too_large", fmt.Sprintf("the request's body exceeds the limit of %d bytes (limits.body)", r.table.cfg.Limits.Body))
 	case errors.Is(err, errBodyCut):
 		return refusal(400, "incomplete_body", "the request's body ended early, or its chunks are malformed")
 	case errors.Is(err, upstream.ErrAborted):
 		return refusal(statusClientLeft, "client_closed_request", "the client closed its side of the connection")
 	case errors.Is(err, upstream.ErrConnect):
 		status, why := connectFailure(err)
-		return refusal(status, "upstream_unreachable", "preface cannot connect to "+r.route.host+": "+why)
+		return refusal(status, "upstream_unreachable", "cannot connect to "+r.route.host+": "+why)
 	case errors.Is(err, upstream.ErrSilent):
-		return refusal(504, "upstream_timeout", r.route.host+" was silent for longer than preface's upstream.timeouts allow")
+		return refusal(504, "upstream_timeout", r.route.host+" was silent for longer than upstream.timeouts allow")
 	case errors.Is(err, upstream.ErrClosed):
 		return refusal(502, "upstream_closed", r.route.host+" closed the connection before its reply was whole")
 	case errors.Is(err, upstream.ErrGarbled):
-		return refusal(502, "upstream_invalid", r.route.host+" sent a reply that preface cannot read as HTTP/1.1")
+		return refusal(502, "upstream_invalid", r.route.host+" sent a reply that is not valid HTTP/1.1")
 	}
 	return errPanic
 }
@@ -107,7 +107,7 @@ func connectFailure(err error) (status int, why string) {
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return 502, "connection refused"
 	}
-	return 502, "preface's log has the cause"
+	return 502, "the proxy's log has the cause"
 }
 
 // loggable is err without anything that a client wrote. A refusal's message

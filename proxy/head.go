@@ -58,12 +58,14 @@ func (r *request) appendHead(dst []byte, out outgoing) []byte {
 		dst = route.key.AppendHeader(dst, r.in.Endpoint.API, r.target.Path)
 	}
 
-	connection := h.PeekAll(fasthttp.HeaderConnection)
+	connection, framed := h.PeekAll(fasthttp.HeaderConnection), false
 	for name, value := range h.AllInOrder() {
 		var drop bool
 		switch string(name) {
-		case "Host", "Content-Length", "Expect":
+		case "Host", "Expect":
 			drop = true
+		case "Content-Length", "Transfer-Encoding":
+			drop, framed = true, true
 		case "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key":
 			drop = dropKeys
 		case "Content-Encoding", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest":
@@ -94,7 +96,7 @@ func (r *request) appendHead(dst []byte, out outgoing) []byte {
 	}
 	if length < 0 {
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
-	} else if length > 0 || len(h.Peek(fasthttp.HeaderContentLength)) > 0 {
+	} else if length > 0 || framed {
 		dst = append(strconv.AppendInt(append(dst, "Content-Length: "...), int64(length), 10), "\r\n"...)
 	}
 	return append(dst, "\r\n"...)

@@ -57,7 +57,7 @@ func begin(ctx *fasthttp.RequestCtx) *request {
 		c.host = string(h.Host())
 	}
 	r.query = query
-	r.in = rewrite.Incoming{Path: c.path, Endpoint: c.endpoint, Header: h, Now: r.start}
+	r.in = rewrite.Incoming{Path: c.path, Endpoint: c.endpoint, Header: h, Credential: queryKey(query), Now: r.start}
 	if c.endpoint.Kind == inject.Other {
 		r.in.Endpoint.API = guessAPI(h, c.endpoint.API)
 	}
@@ -169,10 +169,9 @@ func (r *request) admit() error {
 		return errMalformed
 	}
 
-	r.adoptQueryKey()
 	if !rules.NeedsKey() {
 		r.in.Untrusted = !r.server.loopback
-	} else if tenant, ok := rules.Tenant(rewrite.Credential(h)); ok {
+	} else if tenant, ok := rules.Tenant(r.key()); ok {
 		r.in.Tenant = tenant
 	} else {
 		return access.ErrKey
@@ -183,19 +182,25 @@ func (r *request) admit() error {
 	return nil
 }
 
-// adoptQueryKey lets Gemini's ?key= identify the caller as its header would.
-// The header is not sent on: what is sent comes from the headers as they arrived.
-func (r *request) adoptQueryKey() {
-	h := &r.ctx.Request.Header
-	if len(r.query) == 0 || len(rewrite.Credential(h)) > 0 {
-		return
+// queryKey returns the ?key= in which Gemini's clients may send their key.
+func queryKey(query []byte) []byte {
+	if len(query) == 0 {
+		return nil
 	}
-	for pair := range bytes.SplitSeq(r.query, []byte("&")) {
+	for pair := range bytes.SplitSeq(query, []byte("&")) {
 		if name, value := upstream.Parameter(pair); name == "key" {
-			h.Set("X-Goog-Api-Key", value)
-			return
+			return []byte(value)
 		}
 	}
+	return nil
+}
+
+// key returns the caller's API key, wherever it is.
+func (r *request) key() []byte {
+	if key := rewrite.Credential(r.in.Header); len(key) > 0 {
+		return key
+	}
+	return r.in.Credential
 }
 
 func (r *request) dispatch() error {

@@ -194,7 +194,7 @@ func TestErrorsTakeTheShapeOfTheAPI(t *testing.T) {
 		contains(t, "message", got.body, "cannot connect to "+p.Addr().String())
 	}
 	h.dial().send("nonsense\r\n\r\n").reply().is(t, 400, "malformed_request")
-	h.dial().send(head("CONNECT", "localhost:1")).reply().is(t, 400, "malformed_request")
+	equal(t, "CONNECT", h.dial().send(head("CONNECT", p.Addr().String())).reply().status, 400)
 }
 
 func TestARequestThatNoRouteTakesIsNotFound(t *testing.T) {

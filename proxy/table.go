@@ -176,7 +176,7 @@ func echoServer() *fasthttp.Server {
 			}()
 			echo.Handler(ctx)
 		},
-		StreamRequestBody:            true, // the proxy has applied its own limit
+		MaxRequestBodySize:           256 << 20,
 		DisablePreParseMultipartForm: true,
 		ReadBufferSize:               2 * maxHeader,
 		NoDefaultServerHeader:        true,

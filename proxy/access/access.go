@@ -18,11 +18,11 @@ import (
 // The refusals.
 var (
 	ErrHost = &inject.Error{Status: http.StatusForbidden, Code: "host_not_allowed",
-		Message: "preface listens on loopback and does not answer to this Host; add it to allowed_hosts if it is yours"}
+		Message: "the proxy listens on loopback and does not answer to this Host; add it to allowed_hosts if it is yours"}
 	ErrOrigin = &inject.Error{Status: http.StatusForbidden, Code: "origin_not_allowed",
-		Message: "preface listens on loopback and does not answer web pages; add this Origin to allowed_origins if it is yours"}
+		Message: "the proxy listens on loopback and does not answer web pages; add this Origin to allowed_origins if it is yours"}
 	ErrKey = &inject.Error{Status: http.StatusUnauthorized, Code: "invalid_api_key",
-		Message: "the API key is missing or is not one of this preface's clients"}
+		Message: "the API key is missing or is not one of the proxy's clients"}
 )
 
 // Rules are one port's rules under one configuration. They are immutable.

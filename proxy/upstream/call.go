@@ -17,8 +17,8 @@ import (
 	"github.com/preface/preface/proxy/silence"
 )
 
-// The ways in which a call fails. Errors wrap one of these and, where there
-// is one, the cause. They never quote what was sent or received.
+// The ways in which a call fails. Errors wrap one of these, and never quote
+// what was sent or received.
 var (
 	ErrAborted = errors.New("the call was abandoned")
 	ErrConnect = errors.New("cannot connect")
@@ -176,7 +176,8 @@ func broken(err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return ErrSilent
 	}
-	return fmt.Errorf("%w: %w", ErrClosed, err)
+	// Not wrapped: the connection's EOF must never pass for the body's.
+	return fmt.Errorf("%w: %s", ErrClosed, err.Error())
 }
 
 // Close ends the round trip. The connection is kept only if both the request
