@@ -23,6 +23,7 @@ type commands struct {
 	Serve   serveCmd   `cmd:"" help:"Run the proxy."`
 	Run     runCmd     `cmd:"" help:"Run a command behind a private proxy."`
 	Render  renderCmd  `cmd:"" help:"Print the system prompt, or the body that a request would be sent with."`
+	Analyze analyzeCmd `cmd:"" help:"Report how much of a log of requests could be cached, with and without preface."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" hidden:""`
