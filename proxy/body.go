@@ -37,7 +37,7 @@ func (b *body) Read(p []byte) (int, error) {
 		b.left -= n
 	}
 	switch {
-	case b.left == 0, b.left < 0 && err == io.EOF: //nolint:errorlint // a wrapped EOF is a cut body
+	case b.left == 0, b.left < 0 && err == io.EOF:
 		b.left, b.client.unread = 0, false
 		return n, io.EOF
 	case errors.Is(err, silence.ErrStopped):

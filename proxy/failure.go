@@ -26,6 +26,7 @@ func refusal(status int, code, message string) *inject.Error {
 
 var (
 	errMalformed   = refusal(400, "malformed_request", "this is not a valid HTTP/1.1 request")
+	errEscape      = refusal(400, "invalid_path", "the path's dot segments lead out of the upstream's base path")
 	errUndecodable = refusal(400, "invalid_encoding", "the body is not encoded as its Content-Encoding says")
 	errUnsupported = refusal(400, "unsupported_endpoint",
 		"the prompt cannot be added to requests on this endpoint, so they are not relayed; use a chat endpoint, or have the operator list this one under bypass")

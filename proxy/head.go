@@ -26,6 +26,9 @@ func (r *request) send(out outgoing) error {
 	if r.route.Upstream == nil {
 		return errNoUpstream
 	}
+	if r.route.base.Escapes(r.target.Path) {
+		return errEscape
+	}
 	var head buffer
 	defer head.release()
 	head.reserve(16 << 10) // a small body is copied in behind it

@@ -364,3 +364,37 @@ func TestTimeoutsMeasureTheUpstreamsSilence(t *testing.T) {
 		provider.ends()
 	})
 }
+
+func TestAStreamWithOneGzipMemberToAnEventIsNotHeldBack(t *testing.T) {
+	h, p := stage(t)
+	client, provider := open(h, p, post(chatPath, streamed))
+	provider.send(streamHead, "Content-Encoding: gzip\r\n", chunked)
+	got := client.replyHead("POST")
+	for _, event := range []string{firstEvent, lastEvents} {
+		provider.send(chunk(compress("gzip", event)))
+		expect(t, got.rest, event)
+	}
+	provider.send(chunk(""))
+	_, err := io.ReadAll(got.rest)
+	must(t, err)
+}
+
+func TestChunksCutAtAnyByteNeverPassForWhole(t *testing.T) {
+	h, p := stage(t)
+	body := "3;x=y\r\nabc\r\n" + chunk("de") + "0\r\nX-Sum: 1\r\n\r\n"
+	for i := 1; i < len(body); i++ {
+		client, provider := open(h, p, head("GET", "/v1/files/1/content"))
+		provider.send(streamHead, chunked, body[:i]).Close()
+		if _, err := io.ReadAll(client.replyHead("GET").rest); err == nil {
+			t.Errorf("a reply cut after %q looks whole", body[:i])
+		}
+
+		h.dial().send(head("POST", "/v1/files", "Transfer-Encoding: chunked"), body[:i]).Close()
+		provider = p.accept()
+		if req, err := http.ReadRequest(provider.in); err == nil {
+			if _, err := io.ReadAll(req.Body); err == nil {
+				t.Errorf("an upload cut after %q looks whole", body[:i])
+			}
+		}
+	}
+}

@@ -105,6 +105,9 @@ func (r *request) serve() {
 			r.end()
 		}
 	}()
+	if r.carriesChat() {
+		r.server.chats.Add(1)
+	}
 	if err := r.dispatch(); err != nil {
 		r.fail(err)
 	}
@@ -279,9 +282,6 @@ func (r *request) end() {
 	api := "other"
 	if r.in.Endpoint.Kind != inject.Other {
 		api = r.in.Endpoint.API.Name
-	}
-	if r.carriesChat() {
-		r.server.chats.Add(1)
 	}
 	r.route.metrics.Request(api, r.status)
 	r.log(api)

@@ -344,3 +344,25 @@ func TestEchoAnswersEveryAPIStreamedOrNot(t *testing.T) {
 	equal(t, "an upload", h.post("/v1/files", padded(1<<20)).status, 404)
 	equal(t, "models", h.get("/v1/models").status, 200)
 }
+
+func TestAPathCannotClimbOutOfTheUpstreamsOwn(t *testing.T) {
+	up := newRecorder(t)
+	h := start(t, "upstream: "+up.URL+"/team/v1")
+	for _, path := range []string{"/v1/../admin", "/%2e%2e/admin", "/team/v1/../../admin", "/v1/../v1x/chat/completions"} {
+		h.dial().send(post(path, question)).reply().is(t, 400, "invalid_path")
+	}
+	h.dial().send(head("GET", "/v1/a/../models/gpt-4.1")).reply()
+	equal(t, "target", up.next().target, "/team/v1/a/../models/gpt-4.1")
+}
+
+func TestOddlyWrittenHeadsCannotAddLinesUpstream(t *testing.T) {
+	h, up := record(t)
+	for _, target := range []string{chatPath + " x", chatPath + "\tx", chatPath + "\rx"} {
+		equal(t, fmt.Sprintf("%q", target), h.dial().send(post(target, question)).reply().status, 400)
+	}
+	equal(t, "requests upstream", len(up.got), 0)
+	if h.dial().send(post(chatPath, question, "X-Folded: a\r\n X-Inner: b")).reply().status != 400 {
+		got := up.next().header
+		equal(t, "folded header", got.Get("X-Folded")+"|"+got.Get("X-Inner"), "a X-Inner: b|")
+	}
+}

@@ -173,7 +173,7 @@ func (s *Server) AdminAddr() net.Addr {
 	return s.adminListener.Addr()
 }
 
-// Requests counts the chat requests seen so far, refused ones included.
+// Requests counts the chat requests seen so far.
 func (s *Server) Requests() int64 { return s.chats.Load() }
 
 // Shutdown fails /readyz, stops listening, and waits for open requests and
@@ -198,6 +198,9 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 			drained = nil
 		case <-sweep.C:
 			s.each(func(c *client) { c.closeIf(fresh) })
+			if ended == nil && ctx.Err() != nil {
+				s.each((*client).cut) // one may have been accepted as the rest were cut
+			}
 		case <-ended:
 			if open := s.inFlight(); open > 0 {
 				s.log.Warn("the drain ran out of time", "cut", int(open))

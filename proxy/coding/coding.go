@@ -2,6 +2,7 @@
 package coding
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -58,7 +59,7 @@ type Reader struct {
 	coding  Coding
 	source  io.Reader
 	decoder io.Reader // nil until the first Read, since opening one waits for its header
-	gzip    gzip.Reader
+	gzip    members
 	zstd    *zstd.Decoder
 }
 
@@ -87,7 +88,7 @@ func (r *Reader) open() (_ io.Reader, err error) {
 	case Identity:
 		return r.source, nil
 	case Gzip:
-		return &r.gzip, r.gzip.Reset(r.source)
+		return &r.gzip, r.gzip.open(r.source)
 	case Zstd:
 		if r.zstd == nil {
 			// With a concurrency of one it starts no goroutine and reads no further than it must.
@@ -103,6 +104,39 @@ func (r *Reader) open() (_ io.Reader, err error) {
 		return brrr.NewReader(r.source), nil
 	}
 	return nil, errors.New("unknown content coding")
+}
+
+// members reads gzip. Left to itself, the library keeps the end of one member
+// until the next begins, which would hold back a stream with one to an event.
+type members struct {
+	source  bufio.Reader
+	member  gzip.Reader
+	between bool
+}
+
+func (m *members) open(source io.Reader) error {
+	m.source.Reset(source)
+	return m.next()
+}
+
+func (m *members) next() error {
+	err := m.member.Reset(&m.source)
+	m.member.Multistream(false)
+	m.between = err != nil
+	return err
+}
+
+func (m *members) Read(p []byte) (int, error) {
+	if m.between {
+		if err := m.next(); err != nil {
+			return 0, err
+		}
+	}
+	n, err := m.member.Read(p)
+	if m.between = errors.Is(err, io.EOF); m.between {
+		return n, nil
+	}
+	return n, err
 }
 
 // Release frees the reader for reuse.

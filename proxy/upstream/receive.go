@@ -119,11 +119,9 @@ func (c *Call) Read(p []byte) (int, error) {
 	if reads := &c.conn.socket.Reads; n > 0 && reads.Limit != 0 {
 		reads.Limit = c.request.Timeouts.Idle
 	}
-	switch err { //nolint:errorlint // a wrapped EOF is a cut body
-	case nil:
-	case io.EOF:
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a cut body
 		c.body = nil
-	default:
+	} else if err != nil {
 		err = c.blame(c.readFailure())
 	}
 	return n, err

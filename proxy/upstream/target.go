@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"net/url"
 	"strings"
+
+	"github.com/preface/preface/inject"
 )
 
 // Base joins a client's request target to an upstream URL.
@@ -72,6 +74,20 @@ func (b *Base) AppendTarget(dst []byte, path string, query []byte, dropKey bool)
 		dst = append(append(dst, separator), b.query...)
 	}
 	return dst
+}
+
+// Escapes reports whether dot segments in a client's path, however they are
+// spelled, would lead out of the URL's own path.
+func (b *Base) Escapes(path string) bool {
+	if b.path == "" || !strings.ContainsAny(path, ".%") {
+		return false
+	}
+	base, rest := b.split(path)
+	if base == "" && strings.HasPrefix(rest, b.path+"/") {
+		base, rest = b.path, rest[len(b.path):]
+	}
+	root := strings.TrimSuffix(inject.NormalPath(base), "/")
+	return !strings.HasPrefix(inject.NormalPath(base+rest)+"/", root+"/")
 }
 
 // split returns the two parts of the path to send.

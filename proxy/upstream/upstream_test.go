@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -155,4 +156,21 @@ func TestOnlyConnectionsUnusedForAWholeSweepExpire(t *testing.T) {
 	if _, err := old.stream.Write([]byte("x")); err == nil {
 		t.Error("the expired connection is still open")
 	}
+}
+
+func FuzzADroppedKeyIsGoneAndTheRestIsKept(f *testing.F) {
+	f.Add("/v1/models", "alt=sse&k%65y=1&key&a+b=%zz&&v=2")
+	f.Fuzz(func(t *testing.T, path, query string) {
+		if strings.Contains(path, "?") {
+			return
+		}
+		base := NewBase(parse(t, "https://h/api/v4?v=1"))
+		sentPath, sent, _ := strings.Cut(string(base.AppendTarget(nil, "/"+path, []byte(query), true)), "?")
+		want, _ := url.ParseQuery(query)
+		want.Del("key")
+		want.Set("v", "1")
+		if got, _ := url.ParseQuery(sent); got.Encode() != want.Encode() || !strings.HasPrefix(sentPath, "/api/v4") {
+			t.Errorf("sent %s?%s, want the query %s", sentPath, sent, want.Encode())
+		}
+	})
 }
