@@ -59,8 +59,9 @@ type client struct {
 
 var clients = []client{
 	{"go-chat", "chat", inGo(openAIChat, openAIError)},
-	{"go-responses", "responses", inGo(openAIResponses(false), openAIError)},
-	{"go-responses-stored", "responses", inGo(openAIResponses(true), openAIError)},
+	{"go-responses", "responses", inGo(openAIResponses(resent), openAIError)},
+	{"go-responses-referenced", "responses", inGo(openAIResponses(referenced), openAIError)},
+	{"go-responses-continued", "responses", inGo(openAIResponses(continued), openAIError)},
 	{"go-anthropic", "anthropic", inGo(anthropicMessages, anthropicError)},
 	{"go-anthropic-runner", "anthropic", inGo(anthropicRunner, anthropicError)},
 	{"go-gemini", "gemini", inGo(geminiChat, geminiError)},

@@ -18,7 +18,7 @@ func geminiError(err error) *apiError {
 
 // geminiChat leaves the history to the SDK, which keeps each streamed chunk as a message of its own.
 func geminiChat(j job, transport *http.Client) asker {
-	var history []*genai.Content
+	var earlier []*genai.Content
 	return func(ctx context.Context, turn userTurn) (string, error) {
 		sdk, err := genai.NewClient(ctx, &genai.ClientConfig{
 			Backend: genai.BackendGeminiAPI, APIKey: j.Key, HTTPClient: transport, HTTPOptions: genai.HTTPOptions{BaseURL: j.URL},
@@ -29,7 +29,7 @@ func geminiChat(j job, transport *http.Client) asker {
 		chat, err := sdk.Chats.Create(ctx, model, &genai.GenerateContentConfig{
 			SystemInstruction: genai.NewContentFromText(turn.System, genai.RoleUser),
 			Tools:             []*genai.Tool{{FunctionDeclarations: []*genai.FunctionDeclaration{{Name: j.Tool.Name, ParametersJsonSchema: j.Tool.Schema}}}},
-		}, history)
+		}, earlier)
 		if err != nil {
 			return "", err
 		}
@@ -53,7 +53,7 @@ func geminiChat(j job, transport *http.Client) asker {
 				}
 			}
 			if next = results; next == nil {
-				history = chat.History(true)
+				earlier = chat.History(true)
 				return text, nil
 			}
 		}

@@ -42,7 +42,7 @@ func startLlama(t *testing.T) string {
 
 func TestOpenAISDKWorksAgainstLlamaCpp(t *testing.T) {
 	llama := startLlama(t)
-	for name, open := range map[string]opener{"chat": openAIChat, "responses": openAIResponses(false)} {
+	for name, open := range map[string]opener{"chat": openAIChat, "responses": openAIResponses(resent)} {
 		for _, stream := range []bool{true, false} {
 			t.Run(fmt.Sprintf("%s/stream=%t", name, stream), func(t *testing.T) {
 				s, j := serve(t, llama, ""), orderJob(stream)

@@ -68,11 +68,19 @@ func openAIChat(j job, transport *http.Client) asker {
 	}
 }
 
-// openAIResponses resends the history, or if it is stored, names it by previous_response_id.
-func openAIResponses(stored bool) opener {
+// A history is how a Responses client gives what came before.
+type history int
+
+const (
+	resent     history = iota
+	referenced         // stored messages and reasoning go by item_reference, as in the Vercel AI SDK
+	continued          // by previous_response_id
+)
+
+func openAIResponses(h history) opener {
 	return func(j job, transport *http.Client) asker {
 		sdk := newOpenAI(j, transport)
-		params := responses.ResponseNewParams{Model: model, MaxOutputTokens: openai.Int(maxTokens), Store: openai.Bool(stored)}
+		params := responses.ResponseNewParams{Model: model, MaxOutputTokens: openai.Int(maxTokens), Store: openai.Bool(h != resent)}
 		if j.Tool.Name != "" {
 			params.Tools = append(params.Tools, responses.ToolParamOfFunction(j.Tool.Name, j.Tool.Schema, false))
 		}
@@ -86,7 +94,12 @@ func openAIResponses(stored bool) opener {
 					return "", err
 				}
 				said, results := answerCalls(response, j.Tool.Result)
-				if stored {
+				for i, item := range response.Output {
+					if h == referenced && item.Type != "function_call" {
+						said[i] = responses.ResponseInputItemParamOfItemReference(item.ID)
+					}
+				}
+				if h == continued {
 					params.PreviousResponseID, *input = openai.String(response.ID), results
 				} else {
 					*input = slices.Concat(*input, said, results)
