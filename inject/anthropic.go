@@ -104,7 +104,8 @@ func (r *Request) readAnthropicTools() {
 
 func (r *Request) readAnthropicBlock(m *message, block scan.Value) {
 	if text := textOf(block); text.Exists() {
-		if !isBlank(text.Text()) {
+		// A string inside an array is not a block, and could not take a marker.
+		if !isBlank(text.Text()) && (block != text || block == m.content) {
 			m.markable = block
 		}
 		return

@@ -18,6 +18,8 @@ type API struct {
 	read func(r *Request) error
 	// textPart opens a text part, up to its text.
 	textPart string
+	// noParts is set where content can only be a string.
+	noParts bool
 	// errorBody shapes an error from its message, already a JSON string.
 	errorBody func(e *Error, message string) string
 	// breakpoints is set where nothing is cached unless the request asks.

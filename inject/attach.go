@@ -54,8 +54,10 @@ func (r *Request) attach(m *message) {
 		}
 		parts++
 	}
+	// A bare input is its own message, and has no place for parts either.
+	takesParts := !r.API.noParts && content != m.value
 	var before, after string // new parts
-	if head != "" && (m.headPart || !firstText.Exists()) {
+	if head != "" && (m.headPart && takesParts || !firstText.Exists()) {
 		before = r.API.textPart + `"` + head + `\n\n"},`
 	} else if head != "" {
 		r.insert(firstText.Start()+1, head, `\n\n`)
@@ -64,7 +66,7 @@ func (r *Request) attach(m *message) {
 	if m.breakpoint {
 		mark = "," + cacheControl
 	}
-	if note != "" && (notePart || !lastText.Exists()) {
+	if note != "" && (notePart && takesParts || !lastText.Exists()) {
 		after, mark = ","+r.API.textPart+`"`+note+`"`+mark+`}`, ""
 	} else if note != "" {
 		r.insert(lastText.End()-1, `\n\n`, note)

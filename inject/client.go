@@ -16,6 +16,8 @@ type systemText struct {
 	first bool
 	// side holds it, if it stays where it is instead of joining the system prompt.
 	side scan.Value
+	// siblings counts the parts in side, this one included.
+	siblings int
 	// late is set if the provider reads it after the conversation.
 	late bool
 
@@ -66,9 +68,13 @@ func (r *Request) addSystem(holder, content scan.Value) error {
 
 // addSideSystem adds leading system text that stays in holder.
 func (r *Request) addSideSystem(holder, content scan.Value, late bool) {
+	siblings := 0
+	for range content.Items() {
+		siblings++
+	}
 	for part := range content.Items() {
 		if t := r.newSystemText(part); t.text.Exists() {
-			t.side, t.late = holder, late
+			t.side, t.siblings, t.late = holder, siblings, late
 			r.system.texts = append(r.system.texts, t)
 		}
 	}
@@ -86,7 +92,8 @@ func (r *Request) newSystemText(part scan.Value) systemText {
 // r.moved, and returns what is left for the template.
 func (r *Request) readClient(p *Prompt, m marker) value {
 	c := &r.client
-	var text, json int
+	var text, json, gone int
+	var emptying scan.Value
 	for i := range r.system.texts {
 		t := &r.system.texts[i]
 		if t.first || !t.text.Exists() {
@@ -99,8 +106,18 @@ func (r *Request) readClient(p *Prompt, m marker) value {
 		switch {
 		case !t.side.Exists():
 			text, json = len(c.text), len(c.json)
-		case p.spec.ReplaceClient || t.kept.empty() && !t.cuts.empty() && !t.part.Exists():
+		case p.spec.ReplaceClient:
 			r.remove(t.side)
+		case t.kept.empty() && !t.cuts.empty():
+			// A holder goes with its last part.
+			if t.side != emptying {
+				emptying, gone = t.side, 0
+			}
+			if gone++; gone == t.siblings {
+				r.remove(t.side)
+			} else {
+				r.remove(t.part)
+			}
 		case !t.cuts.empty():
 			r.replace(t.text, `"`, string(c.json[t.keptJSON.start:t.keptJSON.end]), `"`)
 		}
@@ -112,6 +129,9 @@ func (r *Request) cutText(t *systemText, p *Prompt, m marker) {
 	c, text := &r.client, t.text.Text()
 	t.cuts.start = len(c.cuts)
 	c.cuts = p.appendCuts(c.cuts, text)
+	if p.spec.BuiltIn && !t.part.Exists() && !t.side.Exists() {
+		c.cuts = appendFinalNewlines(c.cuts, t.cuts.start, text)
+	}
 	t.cuts.end = len(c.cuts)
 
 	textBefore, jsonBefore := len(c.text), len(c.json)

@@ -39,11 +39,12 @@ func cutFold(s []byte, prefix string) ([]byte, bool) {
 	return s, false
 }
 
-const chineseClockCharacters = "是为年月日号时点分秒星期周礼拜一二三四五六天上中下午早晚凌晨北京国标准间"
+const chineseClockCharacters = "是为年日号时分秒星期周礼拜一二三四五六天上中下午早晚凌晨北京国标准间"
 
 // isDateOrTime reports whether s is made only of digits, punctuation and the words of dates.
 func isDateOrTime(s string) bool {
-	digits, month := 0, false
+	digits, unit := 0, false // with a unit, such as a month or "pm", one digit is enough
+	s = withoutZoneName(s)
 	for s != "" {
 		c, size := utf8.DecodeRuneInString(s)
 		switch {
@@ -52,19 +53,27 @@ func isDateOrTime(s string) bool {
 		case c < utf8.RuneSelf && unicode.IsLetter(c):
 			size = wordLength(s)
 			word := s[:size]
-			if isName(word, months) {
-				month = true
+			if isName(word, months) || strings.EqualFold(word, "am") || strings.EqualFold(word, "pm") {
+				unit = true
 			} else if !isName(word, weekdays) && !isClockWord(word) {
 				return false
 			}
-		case c == '月':
-			month = true
+		case c == '月' || c == '点':
+			unit = true
 		case !unicode.IsSpace(c) && !strings.ContainsRune(":：-/.,，。+()（）*"+chineseClockCharacters, c):
 			return false
 		}
 		s = s[size:]
 	}
-	return digits >= 3 || month && digits > 0
+	return digits >= 3 || unit && digits > 0
+}
+
+// withoutZoneName drops the zone that JavaScript puts after a date, as in "(India Standard Time)".
+func withoutZoneName(s string) string {
+	if open := strings.LastIndexByte(s, '('); open >= 0 && strings.HasSuffix(strings.TrimSuffix(s, "."), " Time)") {
+		return s[:open]
+	}
+	return s
 }
 
 // wordLength takes a zone such as America/New_York as one word.
@@ -103,7 +112,7 @@ func isClockWord(word string) bool {
 		}
 	}
 	switch strings.ToLower(word) {
-	case "is", "at", "of", "the", "st", "nd", "rd", "th", "am", "pm", "a", "p", "m", "utc", "gmt", "msk", "local", "time", "standard",
+	case "is", "at", "of", "the", "st", "nd", "rd", "th", "a", "p", "m", "utc", "gmt", "msk", "local", "time", "standard",
 		"daylight", "summer", "coordinated", "universal", "pacific", "mountain", "central", "eastern", "european", "china":
 		return true
 	}

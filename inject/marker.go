@@ -78,10 +78,11 @@ func (r *Request) markResults(p *Prompt, m marker, agent bool) (marked int) {
 // its user's answers and its skills as tool results, so by default only its
 // web and MCP tools are.
 func (p *Prompt) marks(c call, agent bool) bool {
-	if p.spec.Mark == "off" || (&tool{name: c.name, namespace: c.namespace}).matches(p.unmarked) {
+	t := tool{name: c.name, namespace: c.namespace}
+	if p.spec.Mark == "off" || !t.overlong() && t.matches(p.unmarked) {
 		return false
 	}
-	if !agent || p.spec.Mark == "all" || len(c.name) == 0 {
+	if !agent || p.spec.Mark == "all" || len(c.name) == 0 || t.overlong() {
 		return true
 	}
 	name := bytes.ToLower(bytes.Join([][]byte{c.namespace, c.name}, []byte(" ")))

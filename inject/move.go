@@ -95,13 +95,20 @@ func byStart(a, b cut) int { return a.from - b.from }
 func disjoint(cuts []cut) []cut {
 	kept := cuts[:0]
 	for _, c := range cuts {
+		for c.source == MovedData && len(kept) > 0 {
+			last := &kept[len(kept)-1]
+			if last.to <= c.from || last.source == MovedData {
+				break
+			}
+			c.to, c.end = max(c.to, last.to), max(c.end, last.end)
+			last.to, last.start, last.end = c.from, min(last.start, c.from), min(last.end, c.from)
+			if last.from >= c.from {
+				kept = kept[:len(kept)-1]
+			}
+		}
 		if n := len(kept); n > 0 && c.from < kept[n-1].to {
 			last := &kept[n-1]
 			switch {
-			case c.source == MovedData && last.source != MovedData:
-				c.to, c.end = max(c.to, last.to), max(c.end, last.end)
-				last.to, last.end = c.from, max(min(last.end, c.from), last.start)
-				last.start, last.end = min(last.start, c.from), min(last.end, c.from)
 			case c.to <= last.to:
 				continue
 			case last.source == MovedData:
@@ -165,6 +172,16 @@ func widen(cuts []cut, text []byte) []cut {
 	return cuts
 }
 
+// appendFinalNewlines cuts the newlines that end text, as widen would if there were something to move after them.
+// It takes no more than the blank line that the built-in template puts back. The text's cuts start at first.
+func appendFinalNewlines(cuts []cut, first int, text []byte) []cut {
+	from := max(len(bytes.TrimRight(text, "\n")), len(text)-len("\n\n"))
+	if from == len(text) || len(cuts) > first && cuts[len(cuts)-1].to > from {
+		return cuts
+	}
+	return append(cuts, cut{from: from, to: len(text)})
+}
+
 // skipLineEnd returns the start of the next line if only spaces come between it and at.
 func skipLineEnd(text []byte, at int) (next int, ok bool) {
 	rest, ok := bytes.CutPrefix(bytes.TrimLeft(text[at:], " \t\r"), []byte("\n"))
@@ -174,27 +191,40 @@ func skipLineEnd(text []byte, at int) (next int, ok bool) {
 	return len(text) - len(rest), true
 }
 
-// appendTurnSpans finds each <turn>…</turn>, except where backticks quote the tag.
+// appendTurnSpans finds each <turn>…</turn>, except where backticks or a code fence quote it.
 func appendTurnSpans(cuts []cut, text []byte) []cut {
 	const open, close = "<turn>", "</turn>"
+	fenced := false
 	for at := 0; ; {
 		length := bytes.Index(text[at:], []byte(close))
 		if length < 0 {
 			return cuts
 		}
 		end := at + length
-		if i := bytes.LastIndex(text[at:end], []byte(open)); i >= 0 && (at+i == 0 || text[at+i-1] != '`') {
-			cuts = append(cuts, cut{at + i, end + len(close), at + i + len(open), end, MovedExtra})
+		start := end
+		if i := bytes.LastIndex(text[at:end], []byte(open)); i >= 0 {
+			start = at + i
+		}
+		for line := range bytes.Lines(text[at:start]) {
+			fenced = fenced != isFence(bytes.TrimSpace(line))
+		}
+		if start < end && !fenced && (start == 0 || text[start-1] != '`') {
+			cuts = append(cuts, cut{start, end + len(close), start + len(open), end, MovedExtra})
 		}
 		at = end + len(close)
 	}
+}
+
+// isFence reports whether a trimmed line opens or closes a block of code.
+func isFence(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("```")) && bytes.Count(line, []byte("```")) == 1
 }
 
 // appendLineCuts finds clock lines and "This turn" sections outside code fences.
 func appendLineCuts(cuts []cut, text []byte) []cut {
 	var section cut
 	var sectionLevel int // zero outside a section
-	fenced := false
+	fenced, hasText := false, false
 	endSection := func(at int) {
 		section.to, section.end, sectionLevel = at, at, 0
 		section.start = min(section.start, at)
@@ -203,21 +233,19 @@ func appendLineCuts(cuts []cut, text []byte) []cut {
 	for at, next := 0, 0; at < len(text); at = next {
 		next = min(indexFrom(text, at, '\n')+1, len(text))
 		line := bytes.TrimSpace(text[at:next])
-		if bytes.HasPrefix(line, []byte("```")) && bytes.Count(line, []byte("```")) == 1 {
-			fenced = !fenced
-		}
-		if fenced {
+		hasText = hasText || len(line) > 0
+		if fenced = fenced != isFence(line); fenced {
 			continue
 		}
 		title, level := heading(line)
-		blankEnds := sectionLevel == colonHeading && len(line) == 0 && !isBlank(text[section.start:at])
+		blankEnds := sectionLevel == colonHeading && len(line) == 0 && hasText
 		if sectionLevel > 0 && (blankEnds || level > 0 && level <= sectionLevel && level != colonHeading) {
 			endSection(at)
 		}
 		switch {
 		case sectionLevel > 0:
 		case level > 0 && isTurnTitle(title):
-			section, sectionLevel = cut{from: at, start: next, source: MovedExtra}, level
+			section, sectionLevel, hasText = cut{from: at, start: next, source: MovedExtra}, level, false
 		case isClock(line):
 			start := at + bytes.Index(text[at:next], line)
 			cuts = append(cuts, cut{start, start + len(line), start, start + len(line), Clock})

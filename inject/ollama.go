@@ -11,6 +11,7 @@ var Ollama = &API{
 	shape:     scan.Compile(chatKeys(), scan.AnyCase),
 	read:      readOllama,
 	textPart:  Chat.textPart,
+	noParts:   true,
 	errorBody: func(_ *Error, message string) string { return `{"error":` + message + `}` },
 }
 

@@ -16,8 +16,9 @@ func openAIToolName(v scan.Value) []byte {
 
 // readOpenAITools reads a top-level list of tools and the choice among them.
 func (r *Request) readOpenAITools(tools, choice scan.Value) {
+	r.choice.list = r.addToolList(noList, choice, r.root.Get("parallel_tool_calls"))
 	if tools.IsSet() {
-		r.addOpenAITools(tools, r.addToolList(noList, tools, choice, r.root.Get("parallel_tool_calls")), false)
+		r.addOpenAITools(tools, r.addToolList(r.choice.list, tools), false)
 	}
 	r.choice.required = r.choice.required || choice.Is("required") || choice.Is("any")
 	if !choice.Get("type").Is("allowed_tools") {

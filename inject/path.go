@@ -71,7 +71,7 @@ func Classify(rawPath string) Endpoint {
 		return Endpoint{Kind: Generate, API: Ollama}
 	case last == "interactions":
 		return Endpoint{Kind: Unsupported, API: Gemini}
-	case slices.Contains(bedrockVerbs, last) && slices.Contains(segments, "model"):
+	case slices.Contains(bedrockVerbs, last) && slices.ContainsFunc(segments, func(s string) bool { return strings.EqualFold(s, "model") }):
 		return Endpoint{Kind: Unsupported, API: Anthropic}
 	}
 	if colon := strings.LastIndexByte(last, ':'); colon >= 0 {

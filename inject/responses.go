@@ -64,7 +64,7 @@ func readResponses(r *Request) error {
 			isMessage := item.Get("type").Is("message") || !item.Get("type").IsSet()
 			switch {
 			case !opening.Exists() && item.Get("type").Is("additional_tools"):
-				r.addOpenAITools(item.Get("tools"), r.addToolList(noList, item), false)
+				r.addOpenAITools(item.Get("tools"), r.addToolList(r.choice.list, item), false)
 			case !opening.Exists() && isMessage && speaker(item) == aside:
 				leading = append(leading, item)
 			default:
@@ -97,7 +97,7 @@ func (r *Request) readResponsesSystem(leading []scan.Value, opening scan.Value) 
 
 	if !s.stored {
 		s.insertMember(r.root, "instructions")
-		s.late = late
+		s.late, s.noParts = late, true
 		err := r.addSystem(instructions, instructions)
 		for _, item := range leading {
 			r.addSideSystem(item, item.Get("content"), false)
@@ -160,7 +160,7 @@ func (r *Request) readResponsesItem(item scan.Value, index int) {
 		if string(kind) == "additional_tools" {
 			emptied = item
 		}
-		r.addOpenAITools(item.Get("tools"), r.addToolList(noList, emptied), true)
+		r.addOpenAITools(item.Get("tools"), r.addToolList(r.choice.list, emptied), true)
 	case "computer_call_output", "mcp_approval_response", "compaction_trigger":
 		r.addMessage(item, scan.Value{}, index, otherItem)
 	case "item_reference":

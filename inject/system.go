@@ -17,8 +17,9 @@ type systemSlot struct {
 	at          int
 	open, close string
 	then        insertion
-	// parts is set if the content must be an array of parts.
-	parts bool
+	// parts is set if the content must be an array of parts, and noParts if it
+	// must be a string, whatever shape the conversation began with.
+	parts, noParts bool
 	// inUser is set if the request may have no system prompt, so the prompt heads the first user message.
 	inUser bool
 	// stored is set if the provider carries this slot into continuations.
@@ -59,7 +60,7 @@ func (r *Request) writeSystem(p *Prompt, pin *Pin, breakpoint bool) {
 	if !s.target.Exists() {
 		r.write(s.open)
 	}
-	if s.parts || pin.Parts || pin.Split {
+	if s.parts || r.opensWithAttribution() || (pin.Parts || pin.Split) && !s.noParts && !r.API.noParts {
 		r.writeSystemParts(p, pin, breakpoint)
 	} else {
 		r.write(`"`)
@@ -78,6 +79,12 @@ func (r *Request) writeSystem(p *Prompt, pin *Pin, breakpoint bool) {
 	}
 }
 
+// opensWithAttribution reports whether a template has put the client's text
+// first, and the provider would discard whatever shares a block with it.
+func (r *Request) opensWithAttribution() bool {
+	return r.API.attribution && len(r.segments) > 0 && r.segments[0].client && isAttribution(r.segments[0].text)
+}
+
 func (r *Request) writeSystemParts(p *Prompt, pin *Pin, breakpoint bool) {
 	w := partWriter{r: r}
 	texts := r.system.texts[:r.system.clientParts()]
@@ -88,7 +95,7 @@ func (r *Request) writeSystemParts(p *Prompt, pin *Pin, breakpoint bool) {
 	w.markable = false // nothing may be merged into those
 
 	// A lone part that was once a string is treated as one, so that the provider sees no change.
-	apart := pin.Parts || r.system.parts && len(texts) > 1
+	apart := pin.Parts || r.opensWithAttribution() || r.system.parts && len(texts) > 1
 	shared := sharedSegments(r.segments)
 	for i, segment := range r.segments {
 		if segment.client && apart {

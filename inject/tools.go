@@ -23,7 +23,7 @@ type tool struct {
 // A toolList holds tools or other lists. Providers refuse an empty one, and
 // settings for tools that are not there, so all of these go with its last tool.
 type toolList struct {
-	values [3]scan.Value
+	values [2]scan.Value
 	parent int
 	left   int
 }
@@ -34,6 +34,8 @@ const noList = -1
 type toolChoice struct {
 	forced   [][]byte
 	required bool
+	// list is the parent of every list that an OpenAI choice may pick from.
+	list int
 	// allowed narrows the choice. Once it is empty, none replaces value.
 	allowed []tool
 	value   scan.Value
@@ -57,6 +59,13 @@ func (r *Request) addTool(t tool) {
 	r.toolLists[t.list].left++
 }
 
+// maxName is longer than any provider lets a tool's name be.
+const maxName = 512
+
+// overlong reports whether the names are too long to match. One name may be
+// shared by every tool or result of a request, and matching each would take quadratic time.
+func (t *tool) overlong() bool { return len(t.name)+len(t.namespace) > maxName }
+
 // matches tries each name that the tool goes by.
 func (t *tool) matches(g Globs) bool {
 	if g.Empty() {
@@ -67,7 +76,7 @@ func (t *tool) matches(g Globs) bool {
 }
 
 func (p *Policy) forbids(t *tool) bool {
-	return t.matches(p.Deny) || !p.Allow.Empty() && !t.matches(p.Allow)
+	return t.overlong() || t.matches(p.Deny) || !p.Allow.Empty() && !t.matches(p.Allow)
 }
 
 // filterTools removes the definitions that p forbids.
