@@ -3,6 +3,8 @@ package rewrite
 import (
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/preface/preface/config"
 	"github.com/preface/preface/inject"
 )
@@ -32,7 +34,8 @@ func locate(cfg *config.Config, in *Incoming, req *inject.Request) Target {
 	}
 	for i := range t.Route.Bypass {
 		if m := &t.Route.Bypass[i]; (staysUnder(in.Path, m.Prefix) || staysUnder(t.Path, m.Prefix)) && f.hold(m) {
-			t.Bypassed = true
+			// Controls cannot be taken out of an unreadable body, so it is refused rather than relayed with them.
+			t.Bypassed = req != nil || !gjson.GetBytes(in.Body, "preface").Exists()
 			break
 		}
 	}
