@@ -17,10 +17,10 @@ func (w *rewriter) addsBreakpoints() bool {
 // planBreakpoints marks history for caching: at most three places, beside the system prompt's one.
 func (w *rewriter) planBreakpoints() {
 	r := w.r
-	if !w.addsBreakpoints() || len(r.replies) == 0 {
+	if !w.addsBreakpoints() || !r.HasHistory() {
 		return
 	}
-	end := len(r.messages)
+	end := r.settled()
 	if w.turn >= 0 {
 		if n := r.messages[w.turn].note; n != nil && n.mayExpire() && !w.keeps(n, w.loopBound, 0) {
 			w.markBefore(w.turn, 0)
@@ -37,17 +37,27 @@ func (w *rewriter) planBreakpoints() {
 
 // markBefore marks the last message in [start, end) that can take a breakpoint.
 func (w *rewriter) markBefore(end, start int) {
-	// A string must become a part to take one, and will be a string again next
-	// time. That is the same content, but not worth a refusal of signed reasoning.
-	keepStrings := w.r.holdsReasoning() || w.r.root.Get("thinking").IsSet()
+	r := w.r
 	for i := end - 1; i >= start; i-- {
-		m := &w.r.messages[i]
-		isString := m.content.Kind() == scan.String
-		if m.role != aside && m.markable.Exists() && !m.markable.Get("cache_control").Exists() && (!isString || !keepStrings) {
-			m.breakpoint = true
-			return
+		m := &r.messages[i]
+		if !m.takesBreakpoint() {
+			continue
 		}
+		// A string must become a part to take one, and will be a string again next
+		// time. That is the same content, but not worth a refusal of signed reasoning
+		// if the message before will do. A client that sends only strings sends no reasoning.
+		if m.content.Kind() == scan.String && i > start && (r.root.Get("thinking").IsSet() || r.holdsReasoning()) {
+			if before := &r.messages[i-1]; before.hasParts() && before.takesBreakpoint() {
+				m = before
+			}
+		}
+		m.breakpoint = true
+		return
 	}
+}
+
+func (m *message) takesBreakpoint() bool {
+	return m.role != aside && m.markable.Exists() && !m.markable.Get("cache_control").Exists()
 }
 
 func (r *Request) holdsReasoning() bool {

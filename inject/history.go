@@ -66,6 +66,8 @@ type History struct {
 	Continued, Stored bool
 	// Idle is the time since the conversation's last reply.
 	Idle time.Duration
+	// RolledOut is set if a turn that this request goes back on had the current version.
+	RolledOut bool
 }
 
 // A Chain identifies a conversation up to some message, by content alone. It
@@ -104,7 +106,7 @@ func (r *Request) Replies(start Chain) []Chain {
 				open.calls = sumCall(open.calls, xxh3.Hash(c.id), xxh3.Hash(c.name))
 			}
 			if open.reference == 0 && m.reference.IsSet() {
-				open.reference = m.reference.Sum()
+				open.reference = xxh3.Hash(m.reference.Text())
 			}
 		default:
 			if r.endsInReply {
@@ -127,7 +129,8 @@ func (r *Request) closeReply() Chain {
 }
 
 // HasHistory reports whether the request comes after a model's reply. A greeting
-// ahead of the first message and a prefill after the last are the client's own.
+// ahead of the first message and a prefill after the last are the client's own,
+// and a conversation that the provider keeps by name may still be empty.
 func (r *Request) HasHistory() bool {
 	n := len(r.replies)
 	if r.endsInReply {
@@ -136,7 +139,16 @@ func (r *Request) HasHistory() bool {
 	if n > 0 && r.messages[0].role == assistant {
 		n--
 	}
-	return n > 0 || r.Continues != ""
+	return n > 0 || r.Continues != "" && !r.state.named
+}
+
+// settled counts the messages ahead of a reply that the request ends in, which the model will extend.
+func (r *Request) settled() int {
+	n := len(r.messages)
+	for r.endsInReply && n > 0 && (r.messages[n-1].role == assistant || r.messages[n-1].role == aside) {
+		n--
+	}
+	return n
 }
 
 // LastReply returns the chains before and after the newest reply in the request. Call Replies first.
@@ -193,13 +205,35 @@ type Turn struct {
 // Before returns the conversation's chain without the reply.
 func (t *Turn) Before() Chain { return t.reply.before }
 
-// After returns the chains that the client's next request may have, given this reply.
+// maxReferences bounds the items of one reply that it is filed under. A client
+// may leave out the first few, such as reasoning and the provider's own tool calls.
+const maxReferences = 4
+
+// After returns the chains that the client's next request may have, given this
+// reply. The first is that of a client that sends back all it has.
 func (t *Turn) After(c *reply.Choice) []Chain {
-	open := t.reply
-	open.text = slices.Concat(open.text, c.Text)
-	for _, call := range c.Calls {
-		open.calls = sumCall(open.calls, xxh3.HashString(call.ID), xxh3.HashString(call.Name))
+	chains := []Chain{t.reply.with(c)}
+	if alone := (openReply{before: t.reply.before}); len(t.reply.text) > 0 {
+		// Some servers repeat a prefill in the reply, and some clients drop it.
+		chains = append(chains, alone.with(c))
 	}
-	chains := []Chain{open.chain()}
+	if t.Kept || t.Named {
+		for _, id := range c.Items[:min(len(c.Items), maxReferences)] {
+			chains = append(chains, t.reply.before.then(xxh3.HashString(id)))
+		}
+	}
 	return chains
+}
+
+// with returns the chain of the reply once c has ended it.
+func (o openReply) with(c *reply.Choice) Chain {
+	if len(o.text) == 0 {
+		o.text = c.Text
+	} else {
+		o.text = slices.Concat(o.text, c.Text)
+	}
+	for _, call := range c.Calls {
+		o.calls = sumCall(o.calls, xxh3.HashString(call.ID), xxh3.HashString(call.Name))
+	}
+	return o.chain()
 }

@@ -156,6 +156,8 @@ func (w *rewriter) measure(res *Result) {
 		media += msg.media
 	}
 
+	t.Messages = t.Messages[:r.settled()]
+
 	res.Sizes[LayerTotal].Bytes = m.last.End
 	for layer := range res.Sizes {
 		size := &res.Sizes[layer]
@@ -196,6 +198,10 @@ func (r *Request) measureSystem(m *meter, t *Trace) {
 	// What stayed where the client put it.
 	if side := prefix[len(r.values[varClient].text):]; len(side) > 0 {
 		m.add(LayerClient, len(side), xxh3.Hash(side))
+		t.Aside = len(t.Lines)
+		for range bytes.Lines(r.values[varClient].text) {
+			t.Aside--
+		}
 	}
 	m.count(LayerClient, len(r.client.text)-len(prefix))
 }

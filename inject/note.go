@@ -127,7 +127,11 @@ func (w *rewriter) planNotes() error {
 			if current == nil {
 				current, w.turn, w.loopBound = m, i, bound
 			} else if m.note != nil && m.note.mayExpire() {
-				w.expire(m, bound, blocks)
+				w.expire(m, bound, blocks+m.blocks)
+			}
+			if w.history.Relayed <= m.repliesBefore {
+				// If this turn's entry is lost, so is what became of the note before. Decide as it did.
+				bound, blocks = false, 0
 			}
 		}
 		bound, blocks = bound || m.bound, blocks+max(m.blocks, 1)
@@ -139,8 +143,10 @@ func (w *rewriter) planNotes() error {
 		return nil
 	case current == nil:
 		// With no user message to end, the note ends the system prompt, so that nothing is lost.
+		// It is not replayed, so a changed task must be told again each time.
+		told := w.pin.Told
 		pieces, err := w.freshPieces()
-		w.homeless = (&Note{Pieces: pieces}).text()
+		w.homeless, w.pin.Told = (&Note{Pieces: pieces}).text(), told
 		return err
 	case current.note != nil || w.history.Relayed > current.repliesBefore:
 		w.continueLoop(current)
@@ -217,8 +223,10 @@ func (w *rewriter) continueLoop(m *message) {
 	}
 }
 
-// lookback is how many blocks Anthropic searches, back from a breakpoint, for an earlier cache entry.
-const lookback = 20
+// lookback is how many of the client's blocks may lie between a breakpoint and
+// an earlier cache entry. Anthropic searches 20 places, the breakpoint's own
+// included. The rest is room for notes, and for a breakpoint that had to skip a string.
+const lookback = 16
 
 // keeps reports whether the expiring pieces of n must stay, given what follows them.
 func (w *rewriter) keeps(n *Note, bound bool, blocks int) bool {

@@ -146,7 +146,7 @@ func (w *rewriter) repin() {
 	case pin.Version == w.prompt.version:
 	case h.Prompt == nil && !h.Stored:
 		pin.Version, w.pinCause = w.prompt.version, CauseLedgerMiss
-	case rollout == "immediate" || rollout != "new" && h.Idle >= idleRollout && !h.Continued && !w.r.holdsReasoning():
+	case rollout == "immediate" || rollout != "new" && (h.Idle >= idleRollout || h.RolledOut) && !h.Continued && !w.r.holdsReasoning():
 		pin.Version, w.pinCause = w.prompt.version, CausePromptVersion
 	case h.Prompt != nil:
 		w.prompt = h.Prompt

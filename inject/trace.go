@@ -3,6 +3,7 @@ package inject
 import (
 	"bytes"
 	"fmt"
+	"slices"
 )
 
 // Cause says why a prompt does not extend the one before it.
@@ -70,7 +71,9 @@ type Trace struct {
 	// Filter stands for the rules that removed tools, and Prompt for preface's part of the system prompt.
 	Filter, Prompt uint64
 	Tools, Lines   []uint32
-	Messages       []TracedMessage
+	// Aside counts the last Lines that stayed in items of their own, which a continuation does not repeat.
+	Aside    int
+	Messages []TracedMessage
 	// In a continuation, the provider holds the earlier messages and perhaps more.
 	NoTools, NoSystem, Partial bool
 }
@@ -89,15 +92,13 @@ func (r *Request) Compare(res *Result, last *Trace) Break {
 		if res.pinCause != "" {
 			return Break{Cause: res.pinCause, At: "system"}
 		}
-		for i := range r.messages {
-			if m := &r.messages[i]; m.changed {
-				return m.breakFor(m.cause)
-			}
-		}
-		return Break{}
+		return r.changedNote()
 	}
-	if b := r.compareHead(res, last); b.Cause != "" || t.Partial || last.Partial {
+	if b := r.compareHead(res, last); b.Cause != "" {
 		return b
+	}
+	if t.Partial || last.Partial {
+		return r.changedNote()
 	}
 	for i, was := range last.Messages[:min(len(last.Messages), len(t.Messages))] {
 		switch m := &r.messages[i]; {
@@ -108,10 +109,25 @@ func (r *Request) Compare(res *Result, last *Trace) Break {
 			return m.breakFor(m.cause)
 		case m.role == toolReply && t.Version != last.Version:
 			return m.breakFor(CausePromptVersion)
-		case m.role == toolReply:
+		case m.role == toolReply, len(t.Messages) <= len(last.Messages) && r.isLastUser(i):
+			// The second is a tool loop that went back to before its extra changed.
 			return m.breakFor(CauseRequestValues)
 		default:
 			return m.breakFor(CauseLedgerMiss)
+		}
+	}
+	return Break{}
+}
+
+func (r *Request) isLastUser(i int) bool {
+	return !slices.ContainsFunc(r.messages[i+1:], func(m message) bool { return m.role == user })
+}
+
+// changedNote returns the first note that this rewrite changed.
+func (r *Request) changedNote() Break {
+	for i := range r.messages {
+		if m := &r.messages[i]; m.changed {
+			return m.breakFor(m.cause)
 		}
 	}
 	return Break{}
@@ -139,7 +155,11 @@ func (r *Request) compareHead(res *Result, last *Trace) Break {
 		}
 		return Break{Cause: res.pinCause, At: "system"}
 	}
-	i, differ := firstDifference(t.Lines, last.Lines)
+	lines, were := t.Lines, last.Lines
+	if t.Partial || last.Partial {
+		lines, were = lines[:len(lines)-t.Aside], were[:len(were)-last.Aside]
+	}
+	i, differ := firstDifference(lines, were)
 	switch {
 	case !differ && t.Prompt == last.Prompt:
 		return Break{}

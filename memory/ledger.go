@@ -23,7 +23,8 @@ type Ledger struct {
 
 	threads threads
 	// prefixes holds recent prompts' units. quiet holds the keys of replies that
-	// needed no entry: an entry that turns up under one is another caller's.
+	// needed no entry, or whose entry the store refused: an entry that turns up
+	// under one is another caller's.
 	prefixes, quiet table
 
 	mu      sync.Mutex

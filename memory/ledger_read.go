@@ -64,6 +64,7 @@ func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, curre
 	}
 	for _, t := range v.candidates {
 		v.Idle = min(v.Idle, now.Sub(t.At))
+		v.RolledOut = v.RolledOut || t.Trace.Version == current.Version()
 	}
 	return v, err
 }
@@ -130,7 +131,7 @@ func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
 		if decodeErr != nil {
 			err = decodeErr
 		}
-		if lastFound = i; decodeErr != nil || e.ambiguous {
+		if lastFound = i; decodeErr != nil || e.ambiguous || !v.named && v.ledger.unwritten(key) {
 			continue
 		}
 		v.Entries[i], v.Relayed, v.Idle = e.Entry, i+1, v.now.Sub(e.used)
@@ -190,7 +191,7 @@ func (v *Visit) compare(req *inject.Request, res *inject.Result) (newest inject.
 		newest, v.from = req.Compare(res, nil), threadState{}
 	}
 	if newest.Cause == inject.CauseClientHistory {
-		v.from = threadState{} // a new branch
+		v.from.live = nil // a new branch
 	}
 	return newest
 }

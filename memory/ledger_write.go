@@ -45,11 +45,16 @@ func (v *Visit) Record(ctx context.Context, turn *inject.Turn, id string, chains
 // file stores e under key, unless that would change nothing. If another entry
 // is there, e replaces it if laterWins or if only their clocks differ.
 // Otherwise nobody can tell whose a later request is, and both miss.
-func (v *Visit) file(ctx context.Context, key Key, e entry, laterWins bool) error {
+func (v *Visit) file(ctx context.Context, key Key, e entry, laterWins bool) (err error) {
 	l := v.ledger
 	lock := &l.writing[int(key[len(key)-1])%len(l.writing)]
 	lock.Lock()
-	defer lock.Unlock()
+	defer func() {
+		if err != nil {
+			l.quiet.add(refused(key.sum()))
+		}
+		lock.Unlock()
+	}()
 
 	old, err := l.read(ctx, key)
 	if err != nil && !errors.Is(err, errUnreadable) {
@@ -59,8 +64,8 @@ func (v *Visit) file(ctx context.Context, key Key, e entry, laterWins bool) erro
 		l.quiet.add(key.sum())
 		return nil
 	}
-	taken := old.data != nil || l.quiet.has(key.sum())
-	if taken && !laterWins && (old.ambiguous || err != nil || !e.SameButForClocks(&old.Entry) || e.stored != old.stored) {
+	differs := old.ambiguous || err != nil || !e.SameButForClocks(&old.Entry) || e.stored != old.stored
+	if !laterWins && (old.data != nil && differs || l.unwritten(key)) {
 		e = entry{ambiguous: true}
 	}
 	data := e.encode()
@@ -68,4 +73,13 @@ func (v *Visit) file(ctx context.Context, key Key, e entry, laterWins bool) erro
 		return nil
 	}
 	return l.store.Put(ctx, Record{Key: key, Owner: v.owner, Data: data, Used: v.now})
+}
+
+// refused tells, in the quiet table, an entry that the store refused from one that was not needed.
+func refused(sum uint64) uint64 { return sum ^ 1 }
+
+// unwritten reports whether this process relayed a reply under key that the store knows nothing of.
+func (l *Ledger) unwritten(key Key) bool {
+	sum := key.sum()
+	return l.quiet.has(sum) || l.quiet.has(refused(sum))
 }

@@ -19,6 +19,8 @@ type thread struct {
 type threadState struct {
 	thread
 	live *thread
+	// foundBy is the sum of the key that led to it.
+	foundBy uint64
 }
 
 // threads finds threads by the sums of their replies' keys, in bounded memory:
@@ -42,7 +44,7 @@ func (t *threads) find(keys []Key) (found []threadState) {
 	defer t.mu.Unlock()
 	for _, key := range slices.Backward(keys) {
 		for _, live := range t.get(key.sum()) {
-			found = append(found, threadState{*live, live})
+			found = append(found, threadState{*live, live, key.sum()})
 		}
 		if found != nil {
 			break
@@ -59,13 +61,17 @@ func (t *threads) get(sum uint64) []*thread {
 }
 
 // advance makes trace the latest request of from's thread, or of a new one if
-// that has moved on or the request went back, and files it under keys.
+// that has moved on or the request went back, and files it under keys. A new
+// branch is also filed where it forks, for a request that goes back there again.
 func (t *threads) advance(from threadState, trace *inject.Trace, now time.Time, keys []Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	live, size := from.live, trace.Size()
-	if live == nil || live.Trace != from.Trace || !trace.Partial && len(trace.Messages) < len(from.Trace.Messages) {
-		live = new(thread)
+	if live == nil || live.Trace != from.Trace || !trace.Partial && len(trace.Messages) <= len(from.Trace.Messages) {
+		if live = new(thread); from.foundBy != 0 && !trace.Partial {
+			t.add(from.foundBy, live, size)
+			size = 0
+		}
 	}
 	*live = thread{trace, now}
 	for _, key := range keys {
