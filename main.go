@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/preface/preface/internal/cli"
+	"github.com/preface/preface/internal/memlimit"
 )
 
 // version is set by -ldflags "-X main.version=v1.2.3". Left empty, the build
@@ -13,5 +14,6 @@ import (
 var version string
 
 func main() {
+	memlimit.Follow()
 	os.Exit(cli.Main(version, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

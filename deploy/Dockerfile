@@ -4,10 +4,10 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH
+ARG TARGETOS TARGETARCH VERSION=dev
 # timetzdata lets TZ set the zone of a template's `now` in an image with no zone files.
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags timetzdata -o /out/preface . \
-    && mkdir /out/data
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -tags timetzdata \
+    -ldflags "-s -w -X main.version=$VERSION" -o /out/preface . && mkdir /out/data
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
@@ -23,5 +23,6 @@ ENV PREFACE_DATA=/data
 ENV TMPDIR=/data
 VOLUME /data
 EXPOSE 8484 8485
+HEALTHCHECK --interval=10s CMD ["/preface", "health"]
 ENTRYPOINT ["/preface"]
 CMD ["serve"]
