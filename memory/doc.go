@@ -2,6 +2,7 @@
 // ledger, which lets it repeat what it added to a conversation's earlier
 // requests, and the profile and episodes that templates render.
 //
-// Storage sits behind [Store]. Package sqlite is the default implementation,
-// and package storetest holds every implementation to one contract.
+// The ledger is kept in a [Store], and profiles and episodes in a [Vault].
+// Package stores chooses among the implementations in sqlite, postgres and
+// redis, and package storetest holds them all to the same contracts.
 package memory

@@ -30,6 +30,9 @@ type Episode struct {
 	ID   string    `json:"id"`
 	Text string    `json:"text"`
 	Time time.Time `json:"time,omitzero"` // zero if unknown
+	// Conversation and Speaker say where it was said and by whom, if that is known.
+	Conversation string `json:"conversation,omitempty"`
+	Speaker      string `json:"speaker,omitempty"`
 }
 
 // Episodes are episodes in the order they are shown.

@@ -40,6 +40,22 @@ type Store interface {
 	// Put adds or replaces a record, which is readable as soon as Put returns.
 	// It takes ownership of r.Data.
 	Put(ctx context.Context, r Record) error
+	// PutIf is Put, but only if the key's Data is still old; an absent record
+	// counts as empty. It is atomic among those that Shared says can see it.
+	PutIf(ctx context.Context, r Record, old []byte) (bool, error)
+
+	// Owned returns an owner's live records, in any order, without using them.
+	// The zero owner has none.
+	Owned(ctx context.Context, owner [16]byte) ([]Record, error)
+	// Scrub replaces the Data of each of an owner's records with what edit
+	// returns, or deletes the record if that is nil. It is durable, and leaves
+	// the old bytes in no cache, queue or file of preface's. edit may be called
+	// again for a record, and must not use the store. A write of the owner's
+	// that overlaps the call may be lost.
+	Scrub(ctx context.Context, owner [16]byte, edit func(Record) []byte) error
+	// Shared reports whether other replicas use the store, and can read a
+	// record as soon as Put returns. Calls then cross the network.
+	Shared() bool
 
 	// Version returns a prompt version's source, or ErrNotFound. Reading
 	// counts as use.

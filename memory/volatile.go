@@ -44,12 +44,53 @@ func (v *volatile) Get(_ context.Context, keys []Key) (found []Record, err error
 }
 
 func (v *volatile) Put(_ context.Context, r Record) error {
+	return v.do(func() { v.putLocked(r) })
+}
+
+func (v *volatile) putLocked(r Record) {
 	if r.Used.IsZero() {
 		r.Used = time.Now()
 	}
 	r.Used = r.Used.Truncate(time.Second)
-	return v.do(func() { v.records[r.Key] = r })
+	v.records[r.Key] = r
 }
+
+func (v *volatile) PutIf(_ context.Context, r Record, old []byte) (put bool, err error) {
+	err = v.do(func() {
+		if put = bytes.Equal(v.records[r.Key].Data, old); put {
+			v.putLocked(r)
+		}
+	})
+	return put, err
+}
+
+func (v *volatile) ownedLocked(owner [16]byte) (found []Record) {
+	for _, r := range v.records {
+		if r.Owner == owner && owner != [16]byte{} {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (v *volatile) Owned(_ context.Context, owner [16]byte) (found []Record, err error) {
+	err = v.do(func() { found = v.ownedLocked(owner) })
+	return found, err
+}
+
+func (v *volatile) Scrub(_ context.Context, owner [16]byte, edit func(Record) []byte) error {
+	return v.do(func() {
+		for _, r := range v.ownedLocked(owner) {
+			if r.Data = edit(r); r.Data == nil {
+				delete(v.records, r.Key)
+			} else {
+				v.records[r.Key] = r
+			}
+		}
+	})
+}
+
+func (v *volatile) Shared() bool { return false }
 
 func (v *volatile) Version(_ context.Context, id string) (source []byte, err error) {
 	var ok bool

@@ -103,6 +103,9 @@ func (s *Store) sweep() error {
 		if _, err := tx.Exec(`DELETE FROM versions WHERE used <= ?`, now-s.versionExpire()); err != nil {
 			return err
 		}
+		if _, err := tx.Exec(`DELETE FROM scrubs WHERE id NOT IN (SELECT id FROM packs)`); err != nil {
+			return err
+		}
 		return s.trim(tx)
 	})
 	if err != nil {

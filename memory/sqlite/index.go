@@ -54,6 +54,7 @@ type entry struct {
 	memory.Record
 	hash uint64
 	pack int64 // where it is on disk, once it is
+	put  int64 // when Put took it, in Unix nanoseconds, if it has an owner
 	// refresh marks a copy queued only to note a use. It yields to any newer
 	// record, whichever process wrote that.
 	refresh bool

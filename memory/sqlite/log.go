@@ -3,6 +3,8 @@ package sqlite
 import (
 	"database/sql"
 	"encoding/binary"
+
+	"github.com/preface/preface/memory"
 )
 
 // A querier is the writer's connection, in a transaction or not.
@@ -16,6 +18,10 @@ type querier interface {
 func (s *Store) Sync() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	return s.syncLocked()
+}
+
+func (s *Store) syncLocked() error {
 	if err := s.catchUp(); err != nil {
 		return s.failed("read", err)
 	}
@@ -43,17 +49,23 @@ func (s *Store) catchUp() error {
 
 // follow indexes the packs that this process has not seen.
 func (s *Store) follow(q querier) error {
-	rows, err := q.Query(`SELECT id, hashes FROM packs INDEXED BY pack_heads WHERE id > ? ORDER BY id`, s.seen)
+	rows, err := q.Query(`
+		SELECT id, hashes, owner, coalesce(at, 0) FROM packs INDEXED BY pack_heads LEFT JOIN scrubs USING (id)
+		WHERE id > ? ORDER BY id`, s.seen)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var hashes sql.RawBytes
-		if err := rows.Scan(&s.seen, &hashes); err != nil {
+		var hashes, scrubbed sql.RawBytes
+		var at int64
+		if err := rows.Scan(&s.seen, &hashes, &scrubbed, &at); err != nil {
 			return err
 		}
 		s.mu.Lock()
+		if len(scrubbed) == len(memory.Record{}.Owner) {
+			s.dropLocked([16]byte(scrubbed), at)
+		}
 		for ; len(hashes) >= 8; hashes = hashes[8:] {
 			hash := binary.LittleEndian.Uint64(hashes)
 			if e := s.queue.latest[hash]; e == nil || e.refresh {

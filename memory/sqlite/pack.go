@@ -53,25 +53,40 @@ func (p *pack) fill(entries []*entry) (n int) {
 
 var errDamaged = errors.New("a pack of records is damaged")
 
+// cut splits the first record of a pack from the rest.
+func cut(records []byte) (first, rest []byte, err error) {
+	if len(records) < dataAt {
+		return nil, nil, errDamaged
+	}
+	end := dataAt + int64(binary.LittleEndian.Uint32(records[lengthAt:]))
+	if end > int64(len(records)) {
+		return nil, nil, errDamaged
+	}
+	return records[:end], records[end:], nil
+}
+
+// decode returns a copy of a record that cut found.
+func decode(record []byte) *entry {
+	key := memory.Key(record)
+	return &entry{hash: hashOf(&key), Record: memory.Record{
+		Key:   key,
+		Owner: [16]byte(record[ownerAt:]),
+		Used:  time.Unix(int64(binary.LittleEndian.Uint64(record[usedAt:])), 0),
+		Data:  bytes.Clone(record[dataAt:]),
+	}}
+}
+
 // unpack returns a copy of the record for key, or nil if records has none.
 func unpack(records []byte, key memory.Key) (*entry, error) {
 	for len(records) > 0 {
-		if len(records) < dataAt {
-			return nil, errDamaged
+		first, rest, err := cut(records)
+		if err != nil {
+			return nil, err
 		}
-		end := dataAt + int64(binary.LittleEndian.Uint32(records[lengthAt:]))
-		if end > int64(len(records)) {
-			return nil, errDamaged
+		if memory.Key(first) == key {
+			return decode(first), nil
 		}
-		if memory.Key(records) == key {
-			return &entry{hash: hashOf(&key), Record: memory.Record{
-				Key:   key,
-				Owner: [16]byte(records[ownerAt:]),
-				Used:  time.Unix(int64(binary.LittleEndian.Uint64(records[usedAt:])), 0),
-				Data:  bytes.Clone(records[dataAt:end]),
-			}}, nil
-		}
-		records = records[end:]
+		records = rest
 	}
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -15,17 +16,82 @@ var errBacklog = errors.New("too much is waiting to be written")
 // While the disk fails, records wait in memory; once they fill their share of
 // it, Put returns an error.
 func (s *Store) Put(_ context.Context, r memory.Record) error {
-	if err := s.admit(r.Data); err != nil {
+	e, err := s.newEntry(r)
+	if err != nil {
 		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.putLocked(e)
+}
+
+// PutIf implements [memory.Store]. It is atomic within this process.
+func (s *Store) PutIf(ctx context.Context, r memory.Record, old []byte) (bool, error) {
+	e, err := s.newEntry(r)
+	if err == nil {
+		err = s.awaitIndex(ctx)
+	}
+	var stored *entry // what the pack readFrom has for the key
+	for readFrom := absent; err == nil; {
+		s.mu.Lock()
+		current, pack := s.heldLocked(e.hash)
+		if current == nil && pack != absent && pack != readFrom {
+			s.mu.Unlock()
+			readFrom = pack
+			stored, err = s.fromDisk(hit{key: &e.Key, hash: e.hash, pack: pack})
+			err = s.failed("read", err)
+			continue
+		}
+		if current == nil && pack != absent {
+			current = stored
+		}
+		var data []byte
+		if current != nil && current.Key == e.Key && s.live(current, s.opts.Now().Unix()) {
+			data = current.Data
+		}
+		same := bytes.Equal(data, old)
+		if same || s.closed {
+			err = s.putLocked(e)
+		}
+		s.mu.Unlock()
+		return same && err == nil, err
+	}
+	return false, err
+}
+
+// Shared implements [memory.Store]. Other processes see a record only after a moment.
+func (s *Store) Shared() bool { return false }
+
+func (s *Store) newEntry(r memory.Record) (*entry, error) {
+	if err := s.admit(r.Data); err != nil {
+		return nil, err
 	}
 	if r.Used.IsZero() {
 		r.Used = s.opts.Now()
 	}
 	r.Used = time.Unix(r.Used.Unix(), 0)
 	e := &entry{Record: r, hash: hashOf(&r.Key)}
+	if r.Owner != [16]byte{} {
+		e.put = time.Now().UnixNano()
+	}
+	return e, nil
+}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *Store) live(e *entry, now int64) bool { return now-e.Used.Unix() < s.expire }
+
+// heldLocked says where the record for hash is, and returns it if it is in memory.
+func (s *Store) heldLocked(hash uint64) (e *entry, pack int64) {
+	switch pack = s.index.get(hash); pack {
+	case absent:
+		return nil, pack
+	case queued:
+		return s.queue.latest[hash], pack
+	default:
+		return s.cache.get(hash, pack), pack
+	}
+}
+
+func (s *Store) putLocked(e *entry) error {
 	if s.closed {
 		return memory.ErrClosed
 	}
@@ -68,7 +134,9 @@ func (s *Store) Get(ctx context.Context, keys []memory.Key) ([]memory.Record, er
 		}
 		if e != nil {
 			s.mu.Lock()
-			s.cache.add(e)
+			if s.index.get(e.hash) == e.pack { // else replaced or scrubbed meanwhile
+				s.cache.add(e)
+			}
 			found = s.useLocked(found, e, now)
 			s.mu.Unlock()
 		}
@@ -114,13 +182,8 @@ func (s *Store) fromMemory(hits []hit, now int64) (found []memory.Record, onDisk
 	defer s.mu.Unlock()
 	for _, h := range hits {
 		var e *entry
-		switch h.pack = s.index.get(h.hash); h.pack {
-		case absent:
+		if e, h.pack = s.heldLocked(h.hash); h.pack == absent {
 			continue
-		case queued:
-			e = s.queue.latest[h.hash]
-		default:
-			e = s.cache.get(h.hash, h.pack)
 		}
 		if e == nil {
 			onDisk = append(onDisk, h)
@@ -150,12 +213,11 @@ func (s *Store) fromDisk(h hit) (*entry, error) {
 // useLocked appends e to found if it is live. It queues a fresh copy if the
 // last use on disk is old, or the record is near the end that gets dropped.
 func (s *Store) useLocked(found []memory.Record, e *entry, now int64) []memory.Record {
-	idle := now - e.Used.Unix()
-	if idle >= s.expire {
+	if !s.live(e, now) {
 		return found
 	}
-	if idle >= s.refresh || e.pack != absent && e.pack < s.index.risk {
-		fresh := &entry{Record: e.Record, hash: e.hash, refresh: e.pack != absent}
+	if now-e.Used.Unix() >= s.refresh || e.pack != absent && e.pack < s.index.risk {
+		fresh := &entry{Record: e.Record, hash: e.hash, put: e.put, refresh: e.refresh || e.pack != absent}
 		fresh.Used = time.Unix(now, 0)
 		// A full queue puts this off until the next read.
 		if e.pack == absent || s.index.get(e.hash) == e.pack {

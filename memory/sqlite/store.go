@@ -50,12 +50,10 @@ const (
 // A Store is a [memory.Store] on disk.
 type Store struct {
 	opts    Options
-	path    string
 	expire  int64 // seconds without use before a record is gone
 	refresh int64 // seconds before a read is worth noting on disk
 
-	writer   *sql.DB // one connection
-	reader   *sql.DB
+	file
 	readPack *sql.Stmt
 
 	mu       sync.RWMutex // guards the fields down to closed; never held across I/O
@@ -127,7 +125,7 @@ func (s *Store) shutDown() error {
 	s.mu.Unlock()
 	close(s.stop)
 	<-s.stopped
-	return errors.Join(s.Sync(), s.reader.Close(), s.writer.Close())
+	return errors.Join(s.Sync(), s.disconnect())
 }
 
 // run keeps memory and disk in step until the store is closed.
