@@ -21,8 +21,13 @@ const DefaultRoute = "default"
 // Config is everything that the proxy needs to know.
 type Config struct {
 	Listen, Admin string // host:port
-	Data          string // the ledger's folder
+	Data          string // the folder of the embedded stores
 	AdminToken    Secret
+
+	// Postgres and Redis are the URLs of shared stores, or "".
+	Postgres, Redis Secret
+	Retention       time.Duration // the age at which episodes are deleted; 0 is never
+	Embeddings      *Embeddings   // nil: recall goes by words alone
 
 	// AllowedHosts and AllowedOrigins are in lower case. They add to what
 	// loopback allows.
@@ -76,6 +81,12 @@ type Route struct {
 	Upstream *Upstream
 	OwnURL   bool // Upstream's URL is the route's own, not the top level's
 	Policy   inject.Policy
+	Memory   Memory
+
+	// Canary, unless nil, takes the place of Policy.Prompt in a share of new
+	// conversations: CanaryWeight, from 0 to 1.
+	Canary       *inject.Prompt
+	CanaryWeight float64
 
 	// User and Conversation are tried in order.
 	User, Conversation []Source
@@ -135,7 +146,7 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Flags holds what the command line says; "" means unset, and [Load] then
 // tries the variable PREFACE_<NAME>.
 type Flags struct {
-	Config, Upstream, Prompt, Listen, Admin, Data string
+	Config, Upstream, Prompt, Listen, Admin, Data, Postgres, Redis string
 
 	// Offline is for commands that send nothing: they need no upstream, key
 	// variables or CA file.

@@ -60,6 +60,9 @@ func TestThePageListsExactlyTheKeysThatLoad(t *testing.T) {
 		if key == "bypass" {
 			below = nil
 		}
+		if key == "prompt.canary" { // the rest are prompt's own
+			below = slices.DeleteFunc(below, func(name string) bool { return slices.Contains(keysUnder(t, "prompt"), name) })
+		}
 		if _, ok := docs[key]; !ok && below == nil {
 			t.Errorf("%s is not documented", key)
 		}
@@ -94,6 +97,9 @@ func TestThePagesDefaultsAreTheRealOnes(t *testing.T) {
 		if key == "turn.move.as" {
 			unset, set = nest("turn.move", "{match: x}"), nest("turn.move", "{match: x, as: "+value+"}")
 		}
+		if key == "memory.summary.keep_turns" {
+			unset, set = nest("memory.summary", "{model: m}"), nest("memory.summary", "{model: m, keep_turns: "+value+"}")
+		}
 		c1, r1, v1 := load(unset)
 		c2, r2, v2 := load(set)
 		if !reflect.DeepEqual(c1, c2) || !reflect.DeepEqual(r1, r2) || v1 != v2 {
@@ -114,7 +120,7 @@ func TestThePagesBlocksAndTheExamplesLoad(t *testing.T) {
 		if !strings.Contains(m[1], "upstream:") {
 			f.Upstream = "echo"
 		}
-		mustLoad(t, m[1], f, "OPENAI_API_KEY", "a", "ANTHROPIC_API_KEY", "b", "WEB_APP_TOKEN", "c")
+		mustLoad(t, m[1], f, "OPENAI_API_KEY", "a", "ANTHROPIC_API_KEY", "b", "WEB_APP_TOKEN", "c", "CRM_DATABASE_URL", "postgres://crm/crm")
 	}
 	for _, file := range append(files, nested...) {
 		if _, err := Load(Flags{Config: file}, env("OPENAI_API_KEY", "a", "ANTHROPIC_API_KEY", "b", "WEB_APP_TOKEN", "c")); err != nil {

@@ -51,6 +51,7 @@ func Load(f Flags, getenv func(string) string) (*Config, error) {
 		if root.given() {
 			keys := l.serverFields()
 			maps.Copy(keys, top.fields())
+			keys["memory"] = top.memoryFields(c).read
 			keys["routes"] = set(&routes, node.items)
 			keys.read(root)
 		}
@@ -63,6 +64,12 @@ func Load(f Flags, getenv func(string) string) (*Config, error) {
 	}
 	if n := l.flag("data", f.Data); n.given() {
 		c.Data = n.path()
+	}
+	if n := l.flag("postgres", f.Postgres); n.given() {
+		c.Postgres = n.postgres()
+	}
+	if n := l.flag("redis", f.Redis); n.given() {
+		c.Redis = n.redis()
 	}
 	if n := l.flag("prompt", f.Prompt); n.given() {
 		top.template = n
@@ -101,6 +108,8 @@ func (l *loader) serverFields() fields {
 		"listen":          set(&c.Listen, node.address),
 		"admin":           set(&c.Admin, node.address),
 		"data":            set(&c.Data, node.path),
+		"postgres":        set(&c.Postgres, node.postgres),
+		"redis":           set(&c.Redis, node.redis),
 		"allowed_hosts":   set(&c.AllowedHosts, globsOf(node.host)),
 		"allowed_origins": set(&c.AllowedOrigins, globsOf(node.origin)),
 		"clients":         set(&c.Clients, node.clients),

@@ -177,8 +177,6 @@ func (f fields) read(n node) {
 		case read != nil:
 			read(e.value)
 		case strings.HasPrefix(key, "x-") && n.name == "the file": // a place for anchors
-		case key == "memory" && f["prompt"] != nil:
-			e.key.report(e.value.name+" is not available: this version has no stored memory", "remove the key")
 		default:
 			word := leadingWord.FindString(key)
 			hint := keyHint(word, slices.Sorted(maps.Keys(f)))

@@ -17,6 +17,8 @@ type settings struct {
 	spec            inject.Spec
 	template, extra node
 	upstream        upstreamSettings
+	memory          memorySettings
+	canary          canarySettings
 }
 
 func defaultSettings() settings {
@@ -24,6 +26,7 @@ func defaultSettings() settings {
 		route: Route{
 			Name:         DefaultRoute,
 			Policy:       inject.Policy{Keep: "auto", Rollout: "idle", Cache: true},
+			Memory:       Memory{Recall: 3, Budget: 2000, Capture: "explicit", Summary: Summary{KeepTurns: 10}, Deadline: 500 * time.Millisecond},
 			User:         []Source{{Header: "X-Preface-User"}},
 			Conversation: []Source{{Header: "X-Preface-Conversation"}},
 			timeouts:     Timeouts{Connect: 10 * time.Second, FirstByte: time.Hour, Idle: 15 * time.Minute},
@@ -36,18 +39,8 @@ func (s *settings) fields() fields {
 	spec, policy := &s.spec, &s.route.Policy
 	return fields{
 		"upstream": s.readUpstream,
-		"prompt": fields{
-			"role":          set(&spec.Role, node.text),
-			"tools":         set(&spec.Tools, node.text),
-			"output":        set(&spec.Output, node.text),
-			"task":          set(&spec.Task, node.text),
-			"template":      keep(&s.template),
-			"vars":          s.readVars,
-			"language":      set(&spec.Language, node.language),
-			"client_system": set(&spec.ReplaceClient, either("merge", "replace")),
-			"task_in":       set(&spec.TaskInUser, either("system", "user")),
-			"rollout":       set(&policy.Rollout, oneOf("new", "idle", "immediate")),
-		}.read,
+		"prompt":   s.readPrompt,
+		"memory":   s.memoryFields(nil).read,
 		"turn": fields{
 			"extra": keep(&s.extra),
 			"move":  set(&spec.Moves, node.moves),
@@ -66,6 +59,22 @@ func (s *settings) fields() fields {
 			"conversation": set(&s.route.Conversation, listOf(node.source)),
 		}.read,
 		"bypass": set(&s.route.Bypass, listOf(node.match)),
+	}
+}
+
+// promptFields reads the keys that make a prompt's version.
+func (s *settings) promptFields() fields {
+	spec := &s.spec
+	return fields{
+		"role":          set(&spec.Role, node.text),
+		"tools":         set(&spec.Tools, node.text),
+		"output":        set(&spec.Output, node.text),
+		"task":          set(&spec.Task, node.text),
+		"template":      keep(&s.template),
+		"vars":          s.readVars,
+		"language":      set(&spec.Language, node.language),
+		"client_system": set(&spec.ReplaceClient, either("merge", "replace")),
+		"task_in":       set(&spec.TaskInUser, either("system", "user")),
 	}
 }
 
@@ -120,6 +129,8 @@ func (n node) routeName() string {
 func (l *loader) build(s settings) *Route {
 	r := &s.route
 	r.Policy.Prompt, r.Policy.Extra = l.compile(s)
+	r.Canary, r.CanaryWeight = l.canary(s, r.Policy.Prompt)
+	r.Memory.ProfileQuery, r.Memory.ProfileDatabase = l.profileQuery(s.memory)
 	r = r.To(l.upstream(s.upstream))
 	if l.flags.Offline {
 		r.Upstream = nil // only Policy.Hosted was wanted of it

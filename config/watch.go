@@ -90,6 +90,8 @@ func (c *Config) succeed(old *Config) error {
 	retain(c, "listen", &c.Listen, old.Listen)
 	retain(c, "admin", &c.Admin, old.Admin)
 	retain(c, "data", &c.Data, old.Data)
+	retain(c, "postgres", &c.Postgres, old.Postgres)
+	retain(c, "redis", &c.Redis, old.Redis)
 	retain(c, "log", &c.Log, old.Log)
 	retain(c, "ledger", &c.Ledger, old.Ledger)
 

@@ -1,5 +1,0 @@
-upstream: echo
-routes:
-  - name: a
-    match: {model: x}
-    memory: {}

@@ -1,2 +1,0 @@
-upstream: echo
-memory: {recall: 3}
