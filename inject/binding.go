@@ -13,11 +13,34 @@ const (
 	bindingFault = "bound to a different conversation"
 )
 
+// A dropControl is the edit that lets the provider drop reasoning. It is zero if there is none to make.
+type dropControl struct{ path, value string }
+
+// dropControl returns none if the client made its own choice or the provider would refuse it.
+func (r *Request) dropControl() dropControl {
+	if r.API != Anthropic {
+		return dropControl{}
+	}
+	switch thinking := r.root.Get("thinking"); {
+	case thinking.Get("type").Is("disabled"), thinking.Get("type").Is("between_tools"),
+		thinking.Get("block_binding").Get("prefix_mismatch_behavior").IsSet():
+	case thinking.IsSet():
+		return dropControl{"thinking.block_binding.prefix_mismatch_behavior", `"drop_block"`}
+	case r.holdsReasoning():
+		// Models that bind reasoning think adaptively by default, so this changes nothing else.
+		return dropControl{"thinking", `{"type":"adaptive","block_binding":{"prefix_mismatch_behavior":"drop_block"}}`}
+	}
+	return dropControl{}
+}
+
+// Recoverable reports whether Recover might succeed, and so whether Body is still needed once it is sent.
+func (res *Result) Recoverable() bool { return res.drop != dropControl{} }
+
 // Recover changes res to let the provider drop the reasoning that errorBody
 // complains of, now and for the rest of the conversation. It reports whether
 // the request is worth sending again.
-func (r *Request) Recover(res *Result, errorBody []byte) bool {
-	if res.Turn == nil || res.Beta != "" || !bytes.Contains(errorBody, []byte(bindingFault)) || !r.allowDrop(res) {
+func (res *Result) Recover(errorBody []byte) bool {
+	if !bytes.Contains(errorBody, []byte(bindingFault)) || !res.allowDrop() {
 		return false
 	}
 	res.Turn.Current.Drop = true
@@ -25,25 +48,14 @@ func (r *Request) Recover(res *Result, errorBody []byte) bool {
 	return true
 }
 
-// allowDrop adds the drop control, unless the client made its own choice or the provider would refuse it.
-func (r *Request) allowDrop(res *Result) bool {
-	thinking := r.root.Get("thinking")
-	kind := thinking.Get("type")
-	if r.API != Anthropic || kind.Is("disabled") || kind.Is("between_tools") || thinking.Get("block_binding").Get("prefix_mismatch_behavior").IsSet() {
+func (res *Result) allowDrop() bool {
+	if !res.Recoverable() {
 		return false
 	}
-	path, value := "thinking.block_binding.prefix_mismatch_behavior", `"drop_block"`
-	if !thinking.IsSet() {
-		// Models that bind reasoning think adaptively by default, so this changes nothing else.
-		path, value = "thinking", `{"type":"adaptive","block_binding":{"prefix_mismatch_behavior":"drop_block"}}`
-		if !r.holdsReasoning() {
-			return false
-		}
-	}
-	body, err := sjson.SetRawBytes(res.Body, path, []byte(value))
+	body, err := sjson.SetRawBytes(res.Body, res.drop.path, []byte(res.drop.value))
 	if err != nil {
 		return false
 	}
-	res.Body, res.Beta = body, bindingBeta
+	res.Body, res.Beta, res.drop = body, bindingBeta, dropControl{}
 	return true
 }

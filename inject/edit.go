@@ -84,13 +84,19 @@ func (r *Request) splice() []byte {
 		}
 		return cmp.Compare(uint(b.to-b.from-1), uint(a.to-a.from-1))
 	})
-	out := slices.Grow(r.out[:0], len(r.body)+len(r.added))
+	var out []byte
+	if size := len(r.body) + len(r.added); r.Alloc != nil {
+		out = r.Alloc(size)
+	} else {
+		out = make([]byte, 0, size)
+	}
 	at := len(r.body) - len(bytes.TrimPrefix(r.body, []byte("\ufeff")))
 	// comma is set once an element has gone and the comma after it is still to be dropped.
 	comma := false
 	copyTo := func(end int) {
 		kept := r.body[at:end]
-		if rest := bytes.TrimLeft(kept, jsonSpace); comma && len(rest) > 0 {
+		if comma && !isBlank(kept) {
+			rest := bytes.TrimLeft(kept, jsonSpace)
 			if comma = false; rest[0] == ',' {
 				kept = rest[1:]
 			} else {
@@ -108,6 +114,5 @@ func (r *Request) splice() []byte {
 		comma = comma || e.element
 	}
 	copyTo(len(r.body))
-	r.out = out
 	return out
 }

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,9 +15,10 @@ import (
 // respelled, or len(text) twice. An empty span takes a backslash.
 type finder func(text []byte, from int) (start, end int)
 
-// appendEscaped appends text with the changes that make it safe in a marker.
-// Agents edit files by exact match, so these are few and visible.
-func (m marker) appendEscaped(dst, text []byte, spelling scan.Cursor) []byte {
+// appendEscaped appends text up to the last of the changes that make it safe in
+// a marker, and leaves the rest in spelling. Agents edit files by exact match,
+// so the changes are few and visible.
+func (m marker) appendEscaped(dst, text []byte, spelling *scan.Cursor) []byte {
 	type pending struct {
 		find       finder
 		start, end int
@@ -38,10 +40,10 @@ func (m marker) appendEscaped(dst, text []byte, spelling scan.Cursor) []byte {
 				p = &next[i]
 			}
 		}
-		dst = append(dst, spelling.To(max(p.start, at))...)
 		if p.start == len(text) {
 			return dst
 		}
+		dst = append(dst, spelling.To(max(p.start, at))...)
 		switch c, _ := utf8.DecodeRune(text[p.start:]); {
 		case p.start == p.end:
 			dst = append(dst, `\\`...)
@@ -70,12 +72,31 @@ func indexFrom(text []byte, from int, c byte) int {
 	return len(text)
 }
 
+// nameSamples has a slot set for each run of four bytes in the marker's name.
+var nameSamples = func() (set [1 << 12]bool) {
+	for i := range len(markerName) - 3 {
+		set[sampleSlot([]byte(markerName[i:]))] = true
+	}
+	return set
+}()
+
+func sampleSlot(text []byte) uint32 {
+	return (binary.LittleEndian.Uint32(text) | 0x20202020) * 0x9e3779b1 >> 20
+}
+
 // findMarkerName finds the first hyphen of the marker's own name, in any case.
+// It samples text just often enough that four bytes of any such name are seen.
 func findMarkerName(text []byte, from int) (start, end int) {
-	const hyphen = len("data")
-	for i := indexFrom(text, max(from, hyphen), '-'); i+len(markerName)-hyphen <= len(text); i = indexFrom(text, i+1, '-') {
-		if text[i+1]|0x20 == 'n' && bytes.EqualFold(text[i-hyphen:][:len(markerName)], []byte(markerName)) {
-			return i, i
+	const hyphen, step = len("data"), len(markerName) - 3
+	for sample := from; sample+4 <= len(text); sample += step {
+		if !nameSamples[sampleSlot(text[sample:])] {
+			continue
+		}
+		near := text[:min(sample+hyphen+1, len(text))]
+		for i := indexFrom(near, max(sample-step, from, hyphen), '-'); i < len(near); i = indexFrom(near, i+1, '-') {
+			if name := text[i-hyphen:]; len(name) >= len(markerName) && bytes.EqualFold(name[:len(markerName)], []byte(markerName)) {
+				return i, i
+			}
 		}
 	}
 	return len(text), len(text)

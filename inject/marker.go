@@ -2,8 +2,8 @@ package inject
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"github.com/preface/preface/inject/scan"
 )
@@ -17,19 +17,24 @@ type marker struct {
 	datamark      bool
 }
 
-// appendJSON appends the marked text as the inside of a JSON string. The
-// cursor gives the text's spelling, which is kept wherever nothing is escaped.
-func (m marker) appendJSON(dst, text []byte, spelling scan.Cursor) []byte {
-	sum := sha256.Sum256(text)
-	dst = hex.AppendEncode(append(dst, `<`+markerName+` id=\"`...), sum[:8])
-	dst = m.appendEscaped(append(dst, `\">\n`...), text, spelling)
-	dst = hex.AppendEncode(append(dst, `\n</`+markerName+` id=\"`...), sum[:8])
-	return append(dst, `\">`...)
+// appendOpener and appendCloser append a marker's two ends, as the inside of a JSON string.
+func appendOpener(dst []byte, id *markerID) []byte {
+	return append(hex.AppendEncode(append(dst, `<`+markerName+` id=\"`...), id[:]), `\">\n`...)
 }
 
-// appendText is appendJSON for text that has no spelling yet.
+func appendCloser(dst []byte, id *markerID) []byte {
+	return append(hex.AppendEncode(append(dst, `\n</`+markerName+` id=\"`...), id[:]), `\">`...)
+}
+
+// appendText appends marked text that has no spelling yet, as the inside of a JSON string.
 func (m marker) appendText(dst, text []byte) []byte {
-	return m.appendJSON(dst, text, scan.NewCursor(scan.AppendEscaped(nil, text), len(text)))
+	var id markerID
+	var d digester
+	d.add(text, &id)
+	d.flush()
+	spelling := scan.NewCursor(scan.AppendEscaped(nil, text), len(text))
+	dst = m.appendEscaped(appendOpener(dst, &id), text, &spelling)
+	return appendCloser(append(dst, spelling.To(len(text))...), &id)
 }
 
 // wrap returns text in a marker. Empty text stays empty.
@@ -42,36 +47,55 @@ func (m marker) wrap(text string) string {
 
 // markResults wraps the tool results that p asks for and returns how many.
 func (r *Request) markResults(p *Prompt, m marker, agent bool) (marked int) {
+	r.results = slices.DeleteFunc(r.results, func(result result) bool { return !p.marks(result.tool, agent) })
 	for i := range r.results {
-		result := &r.results[i]
-		if !p.marks(result.tool, agent) {
-			continue
+		if result := &r.results[i]; result.value.Kind() == scan.String {
+			r.digester.add(result.value.Text(), &result.id)
 		}
-		v, start := result.value, len(r.added)
-		if result.wrap != "" {
-			r.write(`{"`, result.wrap, `":`)
-		}
-		r.write(`"`)
-		if v.Kind() == scan.String {
-			r.added = m.appendJSON(r.added, v.Text(), v.Cursor())
-		} else {
-			r.scratch = v.AppendCompact(r.scratch[:0])
-			r.added = m.appendText(r.added, r.scratch)
-		}
-		r.write(`"`)
-		if result.wrap != "" {
-			r.write(`}`)
-		}
-		r.commit(v.Start(), v.End())
+	}
+	r.digester.flush()
 
+	for i := range r.results {
+		result, start := &r.results[i], len(r.added)
+		replaced := 0
+		if result.value.Kind() == scan.String {
+			replaced = r.markString(result, m)
+		} else {
+			replaced = r.markJSON(result, m)
+		}
 		message := &r.messages[result.message]
 		message.markers++
-		message.markerBytes += max(len(r.added)-start-len(v.Raw()), 0)
+		message.markerBytes += max(len(r.added)-start-replaced, 0)
 		if !result.more {
 			marked++
 		}
 	}
 	return marked
+}
+
+// markString returns how many of the client's bytes it replaced: none, unless some needed an escape.
+func (r *Request) markString(result *result, m marker) (replaced int) {
+	v := result.value
+	start, end, spelling := v.Start()+1, v.End()-1, v.Cursor()
+	r.added = m.appendEscaped(appendOpener(r.added, &result.id), v.Text(), &spelling)
+	replaced = end - start - len(spelling.To(len(v.Text())))
+	r.commit(start, start+replaced)
+	r.added = appendCloser(r.added, &result.id)
+	r.commit(end, end)
+	return replaced
+}
+
+// markJSON turns a result that is not text into a marked string of its JSON.
+func (r *Request) markJSON(result *result, m marker) (replaced int) {
+	v, open, close := result.value, `"`, `"`
+	if result.wrap != "" {
+		open, close = `{"`+result.wrap+`":"`, `"}`
+	}
+	r.write(open)
+	r.scratch = v.AppendCompact(r.scratch[:0])
+	r.added = m.appendText(r.added, r.scratch)
+	r.replace(v, close)
+	return len(v.Raw())
 }
 
 // marks reports whether the results of c are wrapped. A coding agent delivers

@@ -22,6 +22,9 @@ type Request struct {
 	// Continues is the provider's id for the history that it holds, if the body has only new items.
 	Continues string
 
+	// Alloc, if set, gives the empty slice, with room for n bytes, that the new body is written to.
+	Alloc func(n int) []byte
+
 	body []byte
 	doc  scan.Doc
 	root scan.Value
@@ -61,7 +64,7 @@ type Request struct {
 type buffers struct {
 	edits    []edit
 	added    []byte // the text of the edits
-	out      []byte
+	digester digester
 	scratch  []byte
 	client   clientText
 	moved    []Piece
@@ -121,6 +124,7 @@ type result struct {
 	wrap string
 	// more is set on a result's second and later texts.
 	more bool
+	id   markerID
 }
 
 type call struct {
@@ -171,9 +175,9 @@ func tooLarge(message string) *Error {
 // maxPooled is the most memory that an idle Request keeps.
 const maxPooled = 16 << 20
 
-// Release frees the Request, and the Body and Units of its Result.
+// Release frees the Request, and the Units of its Result.
 func (r *Request) Release() {
-	if r.doc.Reset()+cap(r.out)+cap(r.added)+cap(r.messages)*256 > maxPooled {
+	if r.doc.Reset()+cap(r.scratch)+cap(r.client.json)+cap(r.added)+cap(r.messages)*256 > maxPooled {
 		return
 	}
 	clear(r.callIndex)
@@ -184,7 +188,7 @@ func (r *Request) Release() {
 		messages: reuse(r.messages), results: reuse(r.results), calls: reuse(r.calls),
 		tools: reuse(r.tools), toolLists: reuse(r.toolLists), replies: r.replies[:0],
 		buffers: buffers{
-			edits: r.edits[:0], added: r.added[:0], out: r.out[:0], scratch: r.scratch[:0],
+			edits: r.edits[:0], added: r.added[:0], digester: r.digester, scratch: r.scratch[:0],
 			client: clientText{text: r.client.text[:0], json: r.client.json[:0], cuts: r.client.cuts[:0]},
 			moved:  reuse(r.moved), values: reuse(r.values), segments: reuse(r.segments), units: r.units[:0],
 		},

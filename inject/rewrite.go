@@ -11,8 +11,8 @@ import (
 
 // Result is a rewritten request.
 type Result struct {
-	// Body and Units are valid until the Request is released.
-	Body  []byte
+	Body []byte
+	// Units are valid until the Request is released.
 	Units []Unit
 	// Beta, if set, must be added to the anthropic-beta header.
 	Beta string
@@ -27,6 +27,7 @@ type Result struct {
 
 	// pinCause says why the pin changed, if it did.
 	pinCause Cause
+	drop     dropControl
 }
 
 // rewriter holds one Rewrite's inputs and decisions.
@@ -95,8 +96,8 @@ func (r *Request) Rewrite(p *Policy, v *Values, h *History) (Result, error) {
 		r.attach(&r.messages[i])
 	}
 	res.Body = r.splice()
-	if w.pin.Drop {
-		r.allowDrop(&res)
+	if res.drop = r.dropControl(); w.pin.Drop {
+		res.allowDrop()
 	}
 	w.measure(&res)
 	res.Turn = w.finish()

@@ -24,6 +24,9 @@ func (r *request) chat() (err error) {
 	}
 	r.x = x
 	r.aim(x.Target)
+	if x.Turn != nil {
+		r.releaseOriginal()
+	}
 	if r.route.Upstream == nil {
 		return errNoUpstream
 	}
@@ -69,6 +72,13 @@ func (r *request) ask(now time.Time) error {
 		r.releaseBody()
 	}
 	return r.receive()
+}
+
+// sent frees the body while the model thinks, unless it may have to go again.
+func (r *request) sent() {
+	if r.x == nil || !r.x.Recoverable() {
+		r.releaseBody()
+	}
 }
 
 // refusedForOurEdit reports whether the reply is a whole 400 that the exchange

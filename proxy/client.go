@@ -48,7 +48,8 @@ type client struct {
 	timedOut bool          // a read ran out of time
 	unread   bool          // a request's body may still be arriving
 	watching chan struct{} // closed when the watcher ends; nil if there is none
-	ahead    []byte        // what the watcher read
+	ahead    []byte        // read, but not yet by fasthttp
+	first    [4 << 10]byte // room for the start of a request
 
 	// Clients repeat their Host and path, so the last ones are kept.
 	host, path string
@@ -56,12 +57,17 @@ type client struct {
 
 	request request
 	call    upstream.Call
+	alloc   func(n int) []byte // gives room in request.edited
 }
 
 func (s *Server) newClient(conn net.Conn) *client {
 	c := &client{Conn: silence.New(conn), server: s}
 	c.Reads.Limit, c.Writes.Limit = s.waits.header, s.waits.stall
-	c.call.Slow = c.watch
+	c.call.Slow, c.call.Sent = c.watch, c.request.sent
+	c.alloc = func(n int) []byte {
+		c.request.edited.reserve(n)
+		return c.request.edited.b
+	}
 	s.running.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -105,6 +111,13 @@ func (c *client) awaitBody() {
 }
 
 func (c *client) Read(p []byte) (int, error) {
+	if len(c.ahead) == 0 && len(p) == 1 {
+		// fasthttp awaits each request with a one-byte read. Taking more saves a system call.
+		n, err := c.Read(c.first[:])
+		if c.ahead = c.first[:n]; n == 0 {
+			return 0, err
+		}
+	}
 	if len(c.ahead) > 0 {
 		n := copy(p, c.ahead)
 		c.ahead = c.ahead[n:]

@@ -29,12 +29,8 @@ func (r *request) send(out outgoing) error {
 	if r.route.base.Escapes(r.target.Path) {
 		return errEscape
 	}
-	var head buffer
-	defer head.release()
-	head.reserve(16 << 10) // a small body is copied in behind it
-	head.b = r.appendHead(head.b, out)
-
-	request := upstream.Request{Head: head.b, Body: out.body, HeadOnly: r.ctx.IsHead(), Timeouts: r.route.Upstream.Timeouts}
+	r.head.reserve(16 << 10) // a small body is copied in behind it
+	request := upstream.Request{Head: r.appendHead(r.head.b, out), Body: out.body, HeadOnly: r.ctx.IsHead(), Timeouts: r.route.Upstream.Timeouts}
 	if out.upload {
 		request.Upload, request.Chunked = &r.body, r.body.left < 0
 		// An early refusal stops reading from the client, and the watcher with it.

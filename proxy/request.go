@@ -31,7 +31,9 @@ type request struct {
 	route  *route            // nil until it is known
 	x      *rewrite.Exchange // nil unless it is a chat request
 
-	raw, decoded buffer // the body, until the reply's headers are in
+	raw, decoded buffer // the client's body, for as long as it is needed
+	head         buffer // of the upstream request
+	edited       buffer // the rewritten one, likewise
 	relay        relay
 	recovered    bool
 	outlives     bool // the reply goes on after the handler has returned, and calls end
@@ -57,7 +59,7 @@ func begin(ctx *fasthttp.RequestCtx) *request {
 		c.host = string(h.Host())
 	}
 	r.query = query
-	r.in = rewrite.Incoming{Path: c.path, Endpoint: c.endpoint, Header: h, Credential: queryKey(query), Now: r.start}
+	r.in = rewrite.Incoming{Path: c.path, Endpoint: c.endpoint, Header: h, Alloc: c.alloc, Credential: queryKey(query), Now: r.start}
 	if c.endpoint.Kind == inject.Other {
 		r.in.Endpoint.API = guessAPI(h, c.endpoint.API)
 	}
@@ -259,9 +261,14 @@ func (r *request) aim(t rewrite.Target) { r.target, r.route = t, r.table.routes[
 
 // releaseBody frees all that holds the request's body.
 func (r *request) releaseBody() {
-	if r.x != nil {
-		r.x.Release()
+	r.releaseOriginal()
+	r.head.release()
+	if r.edited.release(); r.x != nil {
+		r.x.Body = nil
 	}
+}
+
+func (r *request) releaseOriginal() {
 	r.in.Body = nil
 	r.raw.release()
 	r.decoded.release()

@@ -154,7 +154,7 @@ func newSide(cfg *config.Config, t *Tally) *side {
 	return &side{cfg: cfg, rewriter: rewrite.New(memory.NewLedger(memory.NewVolatile())), waiting: map[inject.Chain][]sent{}}
 }
 
-// send rewrites in, whose outline is req, and returns the released Exchange.
+// send rewrites in, whose outline is req, and returns the Exchange without its body.
 func (s *side) send(ctx context.Context, in *rewrite.Incoming, req *inject.Request) (*rewrite.Exchange, error) {
 	var last sent
 	if before, after, ok := req.LastReply(); ok && len(s.waiting[before]) > 0 {
@@ -171,7 +171,7 @@ func (s *side) send(ctx context.Context, in *rewrite.Incoming, req *inject.Reque
 	if err != nil {
 		return nil, err
 	}
-	x.Release()
+	x.Body = nil
 	if x.Turn == nil {
 		return x, nil
 	}

@@ -46,7 +46,6 @@ func (r *renderCmd) Run(c *console) error {
 	} else if err != nil {
 		return err
 	}
-	defer p.Release()
 
 	switch {
 	case r.Explain:

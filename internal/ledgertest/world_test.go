@@ -188,7 +188,6 @@ func (w *world) postAtClock(path string, header http.Header, body []byte) (statu
 	in := rewrite.Incoming{Path: bare, Endpoint: inject.Classify(bare), Header: &sent, Body: body, Now: w.clock()}
 	x, err := rewrite.New(w.ledger).Rewrite(context.Background(), w.cfg, &in)
 	w.must(err)
-	defer x.Release()
 	rec := httptest.NewRecorder()
 	w.provider.ServeHTTP(rec, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(x.Body)))
 	tap := reply.NewTap(in.Endpoint.API.Reply, rec.Header().Get("Content-Type"), false)

@@ -34,14 +34,14 @@ func (*Rewriter) Preview(cfg *config.Config, in *Incoming) (*Preview, error) {
 			request.Body = []byte(body)
 		}
 	}
-	x, err := New(memory.NewLedger(memory.NewVolatile())).Rewrite(context.Background(), cfg, &request)
+	p := &Preview{}
+	x, err := New(memory.NewLedger(memory.NewVolatile())).inspect(context.Background(), cfg, &request, func(req *inject.Request) {
+		p.System, p.Segments, p.Note = req.System(), req.Segments(), req.Note()
+	})
 	if err != nil {
 		return nil, err
 	}
-	p := &Preview{Exchange: x}
-	if !x.Bypassed {
-		p.System, p.Segments, p.Note = x.req.System(), x.req.Segments(), x.req.Note()
-	}
+	p.Exchange = x
 	if in.Body == nil {
 		made, total := x.Sizes[inject.LayerMessages].Bytes, x.Sizes[inject.LayerTotal].Bytes
 		x.Sizes[inject.LayerMessages] = inject.Size{}

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"github.com/preface/preface/config"
 	"github.com/preface/preface/inject"
 	"github.com/preface/preface/inject/reply"
@@ -20,9 +22,11 @@ type Incoming struct {
 	// Path is raw and has no query. Endpoint is inject.Classify of it.
 	Path     string
 	Endpoint inject.Endpoint
-	Header   Header
-	// Body is decoded, and must stay unchanged until the Exchange is released.
+	Header   *fasthttp.RequestHeader
+	// Body has no content coding.
 	Body []byte
+	// Alloc, if set, gives the empty slice, with room for n bytes, that the new body is written to.
+	Alloc func(n int) []byte
 	// Credential is the caller's key, if it came in the query and not in a header.
 	Credential []byte
 	Tenant     string
@@ -40,7 +44,7 @@ func New(ledger *memory.Ledger) *Rewriter { return &Rewriter{ledger} }
 // An Exchange is one request on its way to the provider, and its reply.
 type Exchange struct {
 	Target
-	// Result's Body is what to send, and is valid until Release.
+	// Result's Body is what to send. If nothing changed, it is the Incoming's own.
 	inject.Result
 	// Stream is set if the client asked for a stream.
 	Stream bool
@@ -51,33 +55,43 @@ type Exchange struct {
 	// StoreErr is a failure of the ledger that the request went on without.
 	StoreErr error
 
-	req   *inject.Request
 	visit *memory.Visit
 }
 
 // Rewrite prepares a Generate or Count request. A refusal is an *inject.Error.
 func (r *Rewriter) Rewrite(ctx context.Context, cfg *config.Config, in *Incoming) (*Exchange, error) {
+	return r.inspect(ctx, cfg, in, func(*inject.Request) {})
+}
+
+// inspect is Rewrite, and shows the outline of a rewritten request to look.
+//
+// The outline is released before the request is sent. Its working memory then
+// serves the next request while it is still in the processor's cache.
+func (r *Rewriter) inspect(ctx context.Context, cfg *config.Config, in *Incoming, look func(*inject.Request)) (*Exchange, error) {
 	req, err := inject.Read(in.Endpoint, in.Body, cfg.Limits)
-	x := &Exchange{Target: locate(cfg, in, req), req: req}
+	x := &Exchange{Target: locate(cfg, in, req)}
 	switch {
-	case x.Bypassed && err != nil:
+	case err != nil && x.Bypassed:
 		x.Body = in.Body
-		return x, nil
+		return x, nil //nolint:nilerr // the provider may read what preface cannot
 	case err != nil:
 		return nil, err
-	case x.Bypassed:
+	}
+	defer req.Release()
+	if req.Alloc = in.Alloc; x.Bypassed {
 		x.Body, x.Stream = req.Untouched(), req.Stream
 		return x, nil
 	}
-	if err := r.rewrite(ctx, x, in); err != nil {
-		x.Release()
+	if err := r.rewrite(ctx, x, in, req); err != nil {
 		return nil, err
 	}
+	look(req)
+	x.Units = nil
 	return x, nil
 }
 
-func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming) error {
-	req, policy := x.req, &x.Route.Policy
+func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *inject.Request) error {
+	policy := &x.Route.Policy
 	values, err := readValues(x.Route, in, req)
 	if err != nil {
 		return err
@@ -107,17 +121,9 @@ func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming) error
 
 // Recover looks at the body of the provider's 400. If preface's own edit may have
 // unbound signed reasoning, it changes Body and Beta, once, and reports that
-// they should be sent. Call it before Release.
+// they should be sent.
 func (x *Exchange) Recover(errorBody []byte) bool {
-	return x.req != nil && !x.Bypassed && !x.Prefix.Cause.ClientEdit() && x.req.Recover(&x.Result, errorBody)
-}
-
-// Release frees Body and all else that points into the request. It may be repeated.
-func (x *Exchange) Release() {
-	if x.req != nil {
-		x.req.Release()
-	}
-	x.req, x.Body, x.Units = nil, nil, nil
+	return !x.Prefix.Cause.ClientEdit() && x.Result.Recover(errorBody)
 }
 
 // Finish records a successful reply, whole or as far as it got. Call it before
@@ -143,6 +149,3 @@ func (x *Exchange) Record(ctx context.Context, id string, chains ...inject.Chain
 	}
 	return visit.Record(ctx, x.Turn, id, chains)
 }
-
-// Request returns the outline of the client's body, until Release. It is nil if a bypassed body was unreadable.
-func (x *Exchange) Request() *inject.Request { return x.req }

@@ -70,20 +70,7 @@ func (f facts) hold(m *config.Match) bool {
 	if f.req != nil {
 		model = f.req.Model
 	}
-	return (m.API.Empty() || m.API.Match(f.api().Name)) &&
+	return (m.API.Empty() || m.API.Match(f.in.Endpoint.API.Name)) &&
 		(m.Model.Empty() || model != "" && m.Model.Match(model)) &&
 		(m.System.Empty() || f.req != nil && m.System.Match(f.req.SystemText()))
-}
-
-// api goes by an SDK's headers on paths that several providers have, such as /v1/models.
-func (f facts) api() *inject.API {
-	if f.in.Endpoint.Kind == inject.Other {
-		switch {
-		case len(f.in.Header.Peek("Anthropic-Version")) > 0:
-			return inject.Anthropic
-		case len(f.in.Header.Peek("X-Goog-Api-Key")) > 0:
-			return inject.Gemini
-		}
-	}
-	return f.in.Endpoint.API
 }

@@ -4,24 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"iter"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
 
 	"github.com/preface/preface/config"
 	"github.com/preface/preface/inject"
 )
-
-// Header is a request's headers. *fasthttp.RequestHeader is one.
-type Header interface {
-	// Peek returns nil for a header that is absent.
-	Peek(name string) []byte
-	All() iter.Seq2[[]byte, []byte]
-}
 
 const (
 	controlPrefix      = "X-Preface-"
@@ -42,7 +35,7 @@ func Private(route *config.Route, name []byte) bool {
 }
 
 // Credential returns the caller's API key, whichever header carries it.
-func Credential(h Header) []byte {
+func Credential(h *fasthttp.RequestHeader) []byte {
 	for _, name := range [...]string{"X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Authorization"} {
 		if key := h.Peek(name); len(key) > 0 {
 			if hasPrefixFold(key, "Bearer ") {

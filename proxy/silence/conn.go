@@ -30,39 +30,39 @@ var epoch = time.Now()
 type Conn struct {
 	net.Conn
 	Reads, Writes Timer
+	socket        socket
 }
 
 // New takes charge of c's deadlines. The limits start at zero.
 func New(c net.Conn) *Conn {
-	s := &Conn{Conn: c}
+	s := &Conn{Conn: c, socket: newSocket(c)}
 	s.Reads.set, s.Writes.set = c.SetReadDeadline, c.SetWriteDeadline
 	return s
 }
 
 func (c *Conn) Read(p []byte) (n int, err error) {
 	err = c.Reads.run(func() (bool, error) {
-		m, err := c.Conn.Read(p[n:])
+		m, err := c.socket.Read(p[n:])
 		n += m
 		return m > 0, err
 	})
 	return n, err
 }
 
-func (c *Conn) Write(p []byte) (n int, err error) {
-	err = c.Writes.run(func() (bool, error) {
-		m, err := c.Conn.Write(p[n:])
-		n += m
-		return m > 0, err
+func (c *Conn) Write(p []byte) (int, error) { return c.WriteBoth(p, nil) }
+
+// WriteBoth writes a and then b, in one system call where the platform allows.
+func (c *Conn) WriteBoth(a, b []byte) (n int, err error) {
+	err = c.Writes.run(func() (progress bool, err error) {
+		for err == nil && len(a)+len(b) > 0 {
+			var m int
+			m, err = c.socket.writeSome(a, b)
+			a, b = a[min(m, len(a)):], b[max(m-len(a), 0):]
+			n, progress = n+m, progress || m > 0
+		}
+		return progress, err
 	})
 	return n, err
-}
-
-// WriteBuffers consumes b, in one system call where the platform allows.
-func (c *Conn) WriteBuffers(b *net.Buffers) error {
-	return c.Writes.run(func() (bool, error) {
-		m, err := b.WriteTo(c.Conn)
-		return m > 0, err
-	})
 }
 
 // SetDeadline does nothing: the timers own the deadlines.

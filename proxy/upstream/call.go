@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"sync"
 	"time"
@@ -51,6 +50,8 @@ type Call struct {
 	// Slow is called when the upstream has kept the call waiting for
 	// silence.Patience, possibly more than once. It must be set.
 	Slow func()
+	// Sent, if set, is called once Do has no more use for the request's bytes.
+	Sent func()
 	// BeforeWait, if set, is called whenever Read has used up what has arrived.
 	// An error fails the Read. Close clears it.
 	BeforeWait func() error
@@ -65,8 +66,6 @@ type Call struct {
 	header  *fasthttp.ResponseHeader
 	stalled func()     // c.listen, bound once
 	early   chan error // the result of listen
-	parts   [2][]byte
-	vector  net.Buffers
 
 	reader   *bufio.Reader
 	readErr  error             // the connection's own, which fasthttp's parser does not pass on

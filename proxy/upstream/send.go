@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strconv"
 	"time"
@@ -35,6 +36,9 @@ func (c *Call) exchange() error {
 	}
 	socket.Writes.Limit, socket.Writes.Slow = timeouts.Idle, c.stalled
 	sendErr := c.send()
+	if c.request.Head, c.request.Body = nil, nil; c.Sent != nil {
+		c.Sent()
+	}
 	if c.early == nil {
 		socket.Writes.Slow = nil
 	}
@@ -109,13 +113,11 @@ func (c *Call) send() error {
 		_, err := conn.stream.Write(append(r.Head, r.Body...))
 		return err
 	}
-	c.parts = [2][]byte{r.Head, r.Body}
-	c.vector = c.parts[:]
-	defer clear(c.parts[:])
 	if conn.stream == conn.socket {
-		return conn.socket.WriteBuffers(&c.vector)
+		_, err := conn.socket.WriteBoth(r.Head, r.Body)
+		return err
 	}
-	_, err := c.vector.WriteTo(conn.stream)
+	_, err := (&net.Buffers{r.Head, r.Body}).WriteTo(conn.stream)
 	return err
 }
 

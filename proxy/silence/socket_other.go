@@ -1,0 +1,7 @@
+//go:build !linux
+
+package silence
+
+import "net"
+
+func newSocket(c net.Conn) socket { return portable{c} }
