@@ -76,6 +76,7 @@ func (r *Request) attach(m *message) {
 		mark = ""
 	}
 	if before != "" || after != "" || mark != "" {
+		r.dropPartLabels(m.value)
 		r.addParts(content, before, mark, after)
 	}
 }

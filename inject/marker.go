@@ -115,5 +115,6 @@ func (p *Prompt) marks(c call, agent bool) bool {
 			return true
 		}
 	}
-	return false
+	// Codex's newer models call their tools from a script.
+	return bytes.Contains(c.script, []byte("mcp_")) || bytes.Contains(c.script, []byte("tools.web"))
 }

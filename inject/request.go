@@ -129,6 +129,8 @@ type result struct {
 
 type call struct {
 	id, name, namespace []byte
+	// script is the free text given to a tool, which may call other tools.
+	script []byte
 	// hidden is set if the result goes to code or comes from the provider, and must stay as it is.
 	hidden bool
 }

@@ -28,12 +28,22 @@ func responsesKeys() scan.Keys {
 			"content": withMarkers(scan.Keys{"type": nil, "text": nil}),
 			"output":  withMarkers(scan.Keys{"type": nil, "text": nil, "stdout": nil, "stderr": nil}),
 			"caller":  {"type": nil}, "environment": {"type": nil},
-			"tools": tools,
+			"tools": tools, "input": nil,
+			codexMetadata: {"content_item_kinds": nil, "content_item_metadata": nil},
 		},
 		"tools": tools, "tool_choice": tools, "parallel_tool_calls": nil,
 		"previous_response_id": nil, "conversation": {"id": nil}, "store": nil,
 		"prompt_cache_options": {"mode": nil},
 	}))
+}
+
+const codexMetadata = "internal_chat_message_metadata_passthrough"
+
+// dropPartLabels removes Codex's lists that describe an item's parts one by one, for an item whose parts change.
+func (r *Request) dropPartLabels(item scan.Value) {
+	for labels := range item.Get(codexMetadata).Children() {
+		r.remove(labels)
+	}
 }
 
 func readResponses(r *Request) error {
@@ -112,6 +122,7 @@ func (r *Request) readResponsesSystem(leading []scan.Value, opening scan.Value) 
 		s.insertAt(opening.Start(), open, `},`)
 	}
 	for _, item := range leading {
+		r.dropPartLabels(item)
 		if err := r.addSystem(item, item.Get("content")); err != nil {
 			return err
 		}
@@ -139,7 +150,10 @@ func (r *Request) readResponsesItem(item scan.Value, index int) {
 		r.addMessage(item, scan.Value{}, index, assistant)
 		environment := item.Get("environment").Get("type")
 		hosted := environment.IsSet() && !environment.Is("local")
-		r.addCall(id, call{id.Text(), item.Get("name").Text(), item.Get("namespace").Text(), forCode || hosted})
+		r.addCall(id, call{
+			id: id.Text(), name: item.Get("name").Text(), namespace: item.Get("namespace").Text(),
+			script: item.Get("input").Text(), hidden: forCode || hosted,
+		})
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output", "apply_patch_call_output", "shell_call_output":
 		output := item.Get("output")
 		r.addMessage(item, output, index, toolReply)
