@@ -1,0 +1,77 @@
+package keeper
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/preface/preface/memory"
+)
+
+// The limits on what is stored. Sizes are in bytes.
+const (
+	MaxName     = 1 << 10  // a user, a tenant, a profile key, or an episode's id, conversation or speaker
+	MaxValue    = 8 << 10  // a profile value
+	MaxText     = 64 << 10 // an episode's text
+	MaxFacts    = 500      // in one profile
+	MaxEpisodes = 250_000  // of one user
+)
+
+// An InputError refuses what a caller gave, and nothing of it has been stored.
+// Its message quotes none of the input.
+type InputError struct {
+	Message  string
+	TooLarge bool // a limit was passed
+}
+
+func (e *InputError) Error() string { return e.Message }
+
+func invalid(format string, args ...any) error {
+	return &InputError{Message: fmt.Sprintf(format, args...)}
+}
+
+func tooLarge(format string, args ...any) error {
+	return &InputError{Message: fmt.Sprintf(format, args...), TooLarge: true}
+}
+
+// field is one text of an input.
+type field struct {
+	name, text string
+	limit      int
+	required   bool
+}
+
+func checkFields(fields ...field) error {
+	for _, f := range fields {
+		switch {
+		case len(f.text) > f.limit:
+			return tooLarge("%s has %d bytes, and the limit is %d", f.name, len(f.text), f.limit)
+		case f.required && strings.TrimSpace(f.text) == "":
+			return invalid("%s is missing or empty", f.name)
+		case !utf8.ValidString(f.text):
+			return invalid("%s is not UTF-8 text", f.name)
+		}
+	}
+	return nil
+}
+
+func checkUser(u memory.User) error {
+	return checkFields(field{"the user", u.ID, MaxName, true}, field{"the tenant", u.Tenant, MaxName, false})
+}
+
+func checkFact(f memory.Fact) error {
+	return checkFields(field{"the key", f.Key, MaxName, true}, field{"the value", f.Value, MaxValue, true})
+}
+
+// CheckEpisode returns an [*InputError] if e could not be stored.
+func CheckEpisode(e memory.Episode) error {
+	if year := e.Time.UTC().Year(); year < 1 || year > 9999 {
+		return invalid("time is outside the years 1 to 9999")
+	}
+	return checkFields(
+		field{"text", e.Text, MaxText, true},
+		field{"id", e.ID, MaxName, false},
+		field{"conversation", e.Conversation, MaxName, false},
+		field{"speaker", e.Speaker, MaxName, false},
+	)
+}
