@@ -32,8 +32,8 @@ var daysBack = map[string][2]int{
 
 // readPeriod reads a date at the head of words: "3 May 2023", "May 3rd", "May
 // 2023", "in May", "2023-05-03", "5月3日", "2023", "yesterday". It returns the
-// words used, or zero. before is the word before them.
-func readPeriod(before string, words []string, now time.Time) (period, int) {
+// words used, or zero. before is what precedes them.
+func readPeriod(before, words []string, now time.Time) (period, int) {
 	at := func(i int) string {
 		if i < len(words) {
 			return words[i]
@@ -84,7 +84,7 @@ func readPeriod(before string, words []string, now time.Time) (period, int) {
 	}
 	take(&p.year, 1900, 2199)
 	// On its own, "may" or "march" is more often a verb, and "June" a name.
-	if n == 1 && before != "in" && before != "of" && before != "during" && before != "last" {
+	if n == 1 && !hasAny(before[max(len(before)-1, 0):], []string{"in", "of", "during", "last"}) {
 		return period{}, 0
 	}
 	return p, n

@@ -30,11 +30,11 @@ hi hello hey hiya howdy bye goodbye thanks thank thx ty please pls ok okay k yes
 可以 能够 应该 因为 所以 但是 不过 而且 然后 如果 或者 还是 还有 以及 已经 曾经 非常 比较 特别 真的 其实 当然 关于 对于
 没有 有没有 是否 是不是 自己 其他 你好 您好 谢谢 多谢 感谢 再见 好的 请问 不客气 没关系 没问题`
 
-const fillerWords = `continue proceed resume retry next ahead carry keep stop wait sure alright right fine good great nice cool
+const fillerWords = `continue proceed retry next ahead carry keep stop wait sure alright right fine good great nice cool
 awesome perfect excellent amazing wonderful sorry welcome cheers appreciate helpful lot sound sense exactly indeed really actually
 maybe well still always never many one two three thing stuff kind type sort way bit tell say mention talk discuss speak ask
 remember recall remind know think explain describe show give get go come make take put try need want help see look mean understand
-happen likely morning afternoon evening night today tonight now
+happen morning afternoon evening night today tonight now
 继续 接着 下去 明白 知道 记得 记住 告诉 提到 提过 说过 聊过 觉得 认为 帮助 帮忙 需要 解释 介绍 不错 太好 很好 厉害 辛苦 抱歉
 对不起 早上 早上好 上午 中午 下午 晚上 晚上好 晚安 早安 今天 现在 时候 东西 事情 收到 可能 一起 一直 分享`
 
@@ -44,7 +44,7 @@ plan mind point part place case fact idea question answer problem issue example 
 order group system process control power state value function test step detail difference different new old big small large
 little long short high low best better bad first last second early late easy hard simple quick fast real true full free far
 time day week month year hour minute people person world life home recommend suggest advice tip recent recently current
-support cause effect rule mode term light speed back top side area future history summary compare
+support cause effect rule mode term light speed back top side area future history summary compare resume
 喜欢 推荐 建议 工作 名字 问题 方法 办法 时间 地方 生活 世界 开始 使用 学习 了解 感觉 希望 最近 之前 以前 类型 内容 计划 区别
 原理 简单 重要 中国 国家`
 
@@ -56,6 +56,17 @@ monday tuesday wednesday thursday friday saturday sunday
 // lightCharacters are function words that also occur inside real words (过敏,
 // 成都), so they do not cut a run. They count only in a pair with another.
 const lightCharacters = "一个些不没有都会要对去来过给想能好再还又更最太说叫做看让到从为与及或而但得地着之其此所以于上下里中多少几么次部本只件位种样用帮写讲"
+
+// nounCharacters are whole words that mean much the same wherever they occur.
+const nounCharacters = "猫狗茶辣虾蟹鱼药住"
+
+var (
+	firstPerson   = []string{"i", "my", "me", "we", "our", "我"}
+	questionWords = []string{"what", "which", "where", "who", "when", "什么", "哪", "哪些", "哪个", "哪里", "哪儿", "谁", "吗"}
+	whenPhrases   = []string{"when ", "how long", "what year", "which year", "what month", "which month", "what date", "what day", "什么时候", "哪天", "多久"}
+	// personal stems are general, but specific when said of the user.
+	personal = []string{"live", "work", "name", "home", "plan", "order", "resum", "工作", "名字", "计划"}
+)
 
 // longestChinese is the most characters in a word of the lists above.
 const longestChinese = 3

@@ -14,6 +14,10 @@ type message struct {
 	spans    []span
 	speakers []int32 // those it names
 	when     bool    // it asks for a time
+	vague    bool    // a general word is not enough, even as its only one
+	// A long chat has a word in common with almost anything. If it lacks most of
+	// the message's words, one of its turns needs two of the rest.
+	foreign bool
 }
 
 // A clue is a word of the message, and the terms that match it.
@@ -30,35 +34,27 @@ type form struct {
 	proves bool // close enough to be the same word
 }
 
-var whenPhrases = []string{"when ", "how long", "what year", "which year", "what month", "which month", "what date", "what day", "什么时候", "哪天", "多久"}
-
 func (x *Index) read(text string, now time.Time) message {
 	text = clip(text, maxQuery)
-	var words []string
-	var kinds []tokenKind
-	scan(text, func(tok token) {
-		// A date's unit counts once, not again in a pair with what follows it.
-		if n := len(words); tok.kind == word && n > 1 && number(words[n-2]) > 0 && kinds[n-1] != word && strings.HasPrefix(string(tok.text), words[n-1]) {
-			return
-		}
-		words, kinds = append(words, string(tok.text)), append(kinds, tok.kind)
-	})
-	var m message
+	words, kinds := split(text)
 	lower := strings.ToLower(text)
-	m.when = slices.ContainsFunc(whenPhrases, func(p string) bool { return strings.Contains(lower, p) })
+	m := message{when: slices.ContainsFunc(whenPhrases, func(p string) bool { return strings.Contains(lower, p) })}
 
+	// "What do I like?" turns on its one general word. "I like it" and "that works" do not.
+	lookup := len(words) == 1 || hasAny(words, firstPerson) && (slices.Contains(kinds, questionEnd) || hasAny(words, questionWords))
 	seen := map[string]bool{}
-	before, dateEnd, dates := "", 0, 0
+	dateEnd, dates, known, unknown := 0, 0, 0, 0
 	for i, w := range words {
+		before := words[max(i-2, 0):i]
 		if i >= dateEnd && dates < maxDates {
 			if p, n := readPeriod(before, words[i:], now); n > 0 {
 				m.spans = append(m.spans, p.spans(x.firstYear, x.lastYear)...)
 				dateEnd = i + n
 				dates++
+				m.words++
 			}
 		}
-		own := before == "my" || before == "our"
-		if before = w; w == "" || lexicon[w].class == stop {
+		if w == "" || lexicon[w].class == stop {
 			continue
 		}
 		s := x.stemOf(w)
@@ -68,25 +64,57 @@ func (x *Index) read(text string, now time.Time) message {
 		seen[s] = true
 		c := clue{class: classes[s], weight: 1}
 		switch {
-		case kinds[i] == character:
-			c.class, c.weight = filler, characterWeight
 		case i < dateEnd:
 			c.class, c.weight = general, generalWeight
-		case c.class == filler:
-			c.weight = fillerWeight
-		case c.class == general && own: // "my work" is about the user; "how does it work" is not
-			c.class, c.weight = specific, generalWeight
-		case c.class == general, kinds[i] == lone, len(w) == 1, len(w) == 2 && number(w) > 0:
+		case slices.Contains(personal, s) && claimed(before):
+			c.class = specific
+		case kinds[i] != word && strings.Contains(nounCharacters, w):
+		case kinds[i] == character:
+			c.class, c.weight = filler, characterWeight
+		case c.class == filler, len(w) == 1, len(w) == 2 && number(w) > 0:
+			c.class, c.weight = filler, fillerWeight
+		case c.class == general, kinds[i] == lone:
 			c.class, c.weight = general, generalWeight
 		}
-		if c.class != filler && (i >= dateEnd || i == dateEnd-1) {
+		if c.class != filler && i >= dateEnd {
 			m.words++
 		}
-		x.match(&m, c, s)
+		switch found := x.match(&m, c, s); {
+		case c.class == specific && found:
+			known++
+		case c.class == specific && english(s):
+			unknown++
+		}
 	}
+	m.foreign = len(x.terms) >= wideVocabulary && unknown >= max(known, 2) && len(m.speakers) == 0
+	m.vague = m.words == 1 && !lookup && dates == 0 && len(m.speakers) == 0
 	slices.SortStableFunc(m.clues, func(a, b clue) int { return cmp.Compare(a.postings, b.postings) })
 	m.clues = m.clues[:min(len(m.clues), maxClues)]
 	return m
+}
+
+// split returns a message's tokens.
+func split(text string) (words []string, kinds []tokenKind) {
+	scan(text, func(tok token) {
+		// The unit in "4日下雨" belongs to its number, and makes no pair with what follows.
+		if n := len(words); tok.kind == word && n > 2 && number(words[n-3]) > 0 && kinds[n-2] != word && kinds[n-1] != word && string(tok.text) == words[n-2]+words[n-1] {
+			return
+		}
+		words, kinds = append(words, string(tok.text)), append(kinds, tok.kind)
+	})
+	return words, kinds
+}
+
+func hasAny(words, wanted []string) bool {
+	return slices.ContainsFunc(words, func(w string) bool { return slices.Contains(wanted, w) })
+}
+
+// claimed says whether the words before one make it the user's: "my work", "I still live".
+func claimed(before []string) bool {
+	if len(before) == 0 {
+		return false
+	}
+	return slices.Contains(firstPerson, before[len(before)-1]) || before[0] == "i" || before[0] == "我" && before[1] == "的"
 }
 
 func (x *Index) stemOf(word string) string {
@@ -97,7 +125,7 @@ func (x *Index) stemOf(word string) string {
 }
 
 // match finds a stem and its kin in the index, and adds the clue if there are any.
-func (x *Index) match(m *message, c clue, stem string) {
+func (x *Index) match(m *message, c clue, stem string) bool {
 	if id, ok := x.byStem[stem]; ok {
 		c.forms = append(c.forms, form{id, 1, true})
 		for _, s := range x.terms[id].names {
@@ -125,4 +153,5 @@ func (x *Index) match(m *message, c clue, stem string) {
 	if c.postings > 0 {
 		m.clues = append(m.clues, c)
 	}
+	return c.postings > 0
 }

@@ -111,9 +111,9 @@ func (x *Index) fuse(byWords []scored, near []memory.Match) []scored {
 // background estimates the similarity of unrelated texts, which is near 0.1 on
 // some models and 0.8 on others, as that of the last match.
 func background(near []memory.Match) float64 {
-	const unknown, highest = 0.5, 0.95
+	const lowest, unknown, highest = 0.1, 0.5, 0.95
 	if len(near) == 1 {
 		return unknown
 	}
-	return min(max(near[len(near)-1].Similarity, 0), highest)
+	return min(max(near[len(near)-1].Similarity, lowest), highest)
 }

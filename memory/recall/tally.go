@@ -134,7 +134,13 @@ func (t *tally) rank(m *message) []scored {
 			}
 		}
 	}
-	proven := func(at int32) bool { return t.proofs[at].specific || 2*int(t.proofs[at].words) > m.words }
+	proven := func(at int32) bool {
+		p := t.proofs[at]
+		if m.foreign && p.words < 2 && x.scenes[x.turns[at].scene].dialogue {
+			return false
+		}
+		return p.specific || !m.vague && 2*int(p.words) > m.words
+	}
 
 	t.ranked = t.ranked[:0]
 	var best float32 // of the proven turns of dialogues

@@ -54,7 +54,8 @@ const (
 
 // Thresholds of relevance.
 const (
-	contextFloor = 0.2 // of the best score, for a turn with no proof of its own
-	nearLift     = 0.3 // of the way from the background similarity to 1
-	fusionRank   = 10  // reciprocal-rank fusion's k
+	wideVocabulary = 800 // terms, from which a missing word says something
+	contextFloor   = 0.2 // of the best score, for a turn with no proof of its own
+	nearLift       = 0.3 // of the way from the background similarity to 1
+	fusionRank     = 10  // reciprocal-rank fusion's k
 )
