@@ -8,6 +8,33 @@ import (
 	"strings"
 )
 
+// DefaultAdmin is the admin port's address unless another is set.
+const DefaultAdmin = "127.0.0.1:8485"
+
+// AdminAddress returns the Admin that [Load] would. It reads no other key, so
+// it needs no secrets and survives a mistake elsewhere in the file.
+func AdminAddress(f Flags, getenv func(string) string) (string, error) {
+	l := &loader{flags: f, getenv: getenv, files: fingerprints{}}
+	admin := l.flag("admin", f.Admin)
+	if path := l.flag("config", f.Config); !admin.given() && path.given() {
+		if root := l.parse(path.Value); root.given() {
+			for _, e := range root.entries() {
+				if e.key.Value == "admin" {
+					admin, l.problems = e.value, nil
+				}
+			}
+		}
+	}
+	address := DefaultAdmin
+	if admin.given() {
+		address = admin.address()
+	}
+	if len(l.problems) > 0 {
+		return "", newError(l.problems, l.files)
+	}
+	return address, nil
+}
+
 // Loopback reports whether only this machine can reach the listen address addr.
 func Loopback(addr string) bool {
 	host, _, err := net.SplitHostPort(addr)

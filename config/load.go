@@ -30,7 +30,7 @@ func Load(f Flags, getenv func(string) string) (*Config, error) {
 	l := &loader{flags: f, getenv: getenv, files: fingerprints{}}
 	c := &Config{
 		Listen:     "127.0.0.1:8484",
-		Admin:      "127.0.0.1:8485",
+		Admin:      DefaultAdmin,
 		Data:       l.stateDir(runtime.GOOS),
 		AdminToken: Secret(strings.TrimSpace(getenv("PREFACE_ADMIN_TOKEN"))),
 		Limits:     inject.Limits{Body: 64 << 20, Depth: 512},

@@ -35,6 +35,9 @@ func fitEpisodes(hits []recall.Hit, room int) memory.Episodes {
 	episodes, costs := make(memory.Episodes, len(hits)), make([]int, len(hits))
 	for i, h := range hits {
 		episodes[i] = h.Episode
+		if h.Speaker != "" && !strings.HasPrefix(h.Text, h.Speaker+":") { // or "I" could be anyone
+			episodes[i].Text, episodes[i].Speaker = h.Speaker+": "+h.Text, ""
+		}
 		costs[i] = lineCost(episodes[i : i+1].Lines())
 	}
 	for n := len(hits); n > 0; n-- {

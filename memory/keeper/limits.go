@@ -63,8 +63,36 @@ func checkFact(f memory.Fact) error {
 	return checkFields(field{"the key", f.Key, MaxName, true}, field{"the value", f.Value, MaxValue, true})
 }
 
-// CheckEpisode returns an [*InputError] if e could not be stored.
-func CheckEpisode(e memory.Episode) error {
+// Check returns an [*InputError] if some part of x could not be stored.
+func (x Export) Check() error {
+	if len(x.Profile) > MaxFacts {
+		return errTooManyFacts
+	}
+	for _, f := range x.Profile.Profile() {
+		if err := checkFact(f); err != nil {
+			return fmt.Errorf("profile: %w", err)
+		}
+	}
+	if err := checkFields(field{"the user", x.User, MaxName, false}, field{"the tenant", x.Tenant, MaxName, false}); err != nil {
+		return err
+	}
+	return checkEpisodes(x.Episodes)
+}
+
+var errTooManyFacts = tooLarge("a profile holds at most %d keys", MaxFacts)
+
+func checkEpisodes(episodes []memory.Episode) error {
+	for i, e := range episodes {
+		if err := checkEpisode(e); err != nil && len(episodes) == 1 {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("episodes[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func checkEpisode(e memory.Episode) error {
 	if year := e.Time.UTC().Year(); year < 1 || year > 9999 {
 		return invalid("time is outside the years 1 to 9999")
 	}

@@ -30,7 +30,7 @@ func (k *Keeper) admitFacts(ctx context.Context, u memory.User, facts memory.Pro
 		return err
 	}
 	if len(facts) > MaxFacts || len(merge(slices.Clone(facts), head.Profile)) > max(MaxFacts, len(head.Profile)) {
-		return tooLarge("a profile holds at most %d keys", MaxFacts)
+		return errTooManyFacts
 	}
 	return nil
 }
@@ -48,13 +48,13 @@ func (k *Keeper) storeFacts(ctx context.Context, u memory.User, epoch int64, fac
 // no ID gets a hash of its content, so that sending it again stores it once.
 // One with no time is dated now.
 func (k *Keeper) AddEpisodes(ctx context.Context, u memory.User, episodes []memory.Episode) (ids []string, err error) {
+	if err := checkEpisodes(episodes); err != nil {
+		return nil, err
+	}
 	episodes, now := slices.Clone(episodes), time.Now().UTC().Truncate(time.Second)
 	ids = make([]string, len(episodes))
 	for i := range episodes {
 		e := &episodes[i]
-		if err := CheckEpisode(*e); err != nil {
-			return nil, fmt.Errorf("episodes[%d]: %w", i, err)
-		}
 		if e.ID == "" {
 			e.ID = hashID(e.Text, e.Time.UTC().Format(time.RFC3339Nano), e.Conversation, e.Speaker)
 		}
