@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/preface/preface/inject"
 )
@@ -22,6 +24,8 @@ type Ledger struct {
 	writing [64]sync.Mutex
 
 	threads threads
+	// serial starts at the clock, above those of the threads that an earlier process left.
+	serial atomic.Uint64
 	// prefixes holds recent prompts' units. quiet holds the keys of replies that
 	// needed no entry, or whose entry the store refused: an entry that turns up
 	// under one is another caller's.
@@ -34,6 +38,7 @@ type Ledger struct {
 // NewLedger returns a Ledger that owns s.
 func NewLedger(s Store) *Ledger {
 	l := &Ledger{store: s}
+	l.serial.Store(uint64(time.Now().UnixMicro()))
 	l.restore()
 	return l
 }

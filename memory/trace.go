@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +14,24 @@ import (
 type thread struct {
 	Trace *inject.Trace
 	At    time.Time
+	// ID is the Serial of the conversation's first request, and Serial that of this one.
+	ID, Serial uint64
+}
+
+// A Lineage places a request among those that this process has seen.
+type Lineage struct {
+	// Thread stays the same through a conversation's requests and branches.
+	Thread uint64
+	// Serial names the request, and Previous, unless it is zero, the one that it was compared with.
+	Serial, Previous uint64
+}
+
+// Lineage numbers the request. Call it once, after Judge.
+func (v *Visit) Lineage() Lineage {
+	previous := v.from.Serial
+	v.from.Serial = v.ledger.serial.Add(1)
+	v.from.ID = cmp.Or(v.from.ID, v.from.Serial)
+	return Lineage{v.from.ID, v.from.Serial, previous}
 }
 
 // threadState is a thread as it was when a request looked.
@@ -73,7 +92,7 @@ func (t *threads) advance(from threadState, trace *inject.Trace, now time.Time, 
 			size = 0
 		}
 	}
-	*live = thread{trace, now}
+	*live = thread{trace, now, from.ID, from.Serial}
 	for _, key := range keys {
 		t.add(key.sum(), live, size)
 		size = 0

@@ -24,6 +24,9 @@ func (r *request) chat() (err error) {
 	}
 	r.x = x
 	r.aim(x.Target)
+	if r.server.inspector != nil && r.generates() {
+		r.ticket = r.server.inspector.Saw(&r.in, x)
+	}
 	if x.Turn != nil {
 		r.releaseOriginal()
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/preface/preface/inject"
+	"github.com/preface/preface/inject/reply"
+	"github.com/preface/preface/internal/inspector"
 	"github.com/preface/preface/proxy/access"
 	"github.com/preface/preface/proxy/rewrite"
 	"github.com/preface/preface/proxy/upstream"
@@ -35,6 +37,7 @@ type request struct {
 	head         buffer // of the upstream request
 	edited       buffer // the rewritten one, likewise
 	relay        relay
+	ticket       inspector.Ticket
 	recovered    bool
 	outlives     bool // the reply goes on after the handler has returned, and calls end
 
@@ -282,6 +285,13 @@ func (r *request) end() {
 	r.ended = true
 	r.unwatch()
 	r.call.Close()
+	if r.ticket != 0 {
+		var usage reply.Usage
+		if r.relay.got != nil {
+			usage = r.relay.got.Usage
+		}
+		r.server.inspector.Answered(r.ticket, r.status, usage)
+	}
 	r.relay.close()
 	if r.route == nil {
 		r.locate()
@@ -297,8 +307,8 @@ func (r *request) end() {
 
 func (r *request) log(api string) {
 	level, message := slog.LevelDebug, "request"
-	// A client that leaves is how a user says stop.
-	if r.err != nil && !errors.Is(r.err, upstream.ErrAborted) {
+	// A client that leaves is how a user says stop, and one that tries a WebSocket expects to fall back.
+	if r.err != nil && !errors.Is(r.err, upstream.ErrAborted) && !errors.Is(r.err, errWebSocket) {
 		level, message = slog.LevelWarn, "request failed"
 	}
 	ctx := context.Background()

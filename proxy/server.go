@@ -23,7 +23,9 @@ import (
 
 	"github.com/preface/preface/config"
 	"github.com/preface/preface/internal/admin"
+	"github.com/preface/preface/internal/inspector"
 	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/keeper"
 	"github.com/preface/preface/proxy/access"
 	"github.com/preface/preface/proxy/metrics"
 	"github.com/preface/preface/proxy/rewrite"
@@ -36,21 +38,25 @@ const maxHeader = 64 << 10
 type Options struct {
 	Config  *config.Config
 	Ledger  *memory.Ledger
-	Logger  *slog.Logger // nil logs nothing
-	Version string       // for preface_build_info
-	NoAdmin bool         // leaves the admin port closed
+	Keeper  *keeper.Keeper // nil: users have no memory
+	Logger  *slog.Logger   // nil logs nothing
+	Version string         // for preface_build_info
+	NoAdmin bool           // leaves the admin port closed
+	// InspectText lets the inspector keep the text of recent requests.
+	InspectText bool
 
 	waits clientWaits // zero means defaultWaits
 }
 
 // Server is a running proxy. Its methods are safe for concurrent use.
 type Server struct {
-	log      *slog.Logger
-	metrics  *metrics.Metrics
-	rewriter *rewrite.Rewriter
-	waits    clientWaits
-	http     *fasthttp.Server
-	admin    *http.Server
+	log       *slog.Logger
+	metrics   *metrics.Metrics
+	rewriter  *rewrite.Rewriter
+	inspector *inspector.Inspector // nil without an admin port
+	waits     clientWaits
+	http      *fasthttp.Server
+	admin     *http.Server
 
 	listener, adminListener net.Listener
 	loopback, adminLoopback bool
@@ -73,6 +79,7 @@ func Start(o Options) (_ *Server, err error) {
 		waits:    cmp.Or(o.waits, defaultWaits),
 		clients:  map[*client]struct{}{},
 	}
+	s.rewriter.Keeper = o.Keeper
 	s.metrics = metrics.New(o.Version, s.inFlight)
 	defer func() {
 		for _, l := range []net.Listener{s.listener, s.adminListener} {
@@ -96,11 +103,15 @@ func Start(o Options) (_ *Server, err error) {
 	}
 
 	s.http = s.newHTTP()
-	s.running.Go(s.accept)
 	if !o.NoAdmin {
+		s.inspector = inspector.New(inspector.Options{
+			Config:   func() *config.Config { return s.table.Load().cfg },
+			Rewriter: s.rewriter, Metrics: s.metrics.Gatherer(), Text: o.InspectText,
+		})
 		s.admin = s.newAdmin()
 		go s.admin.Serve(s.adminListener) //nolint:errcheck // it ends when Shutdown closes it
 	}
+	s.running.Go(s.accept)
 	return s, nil
 }
 

@@ -31,6 +31,8 @@ type serveCmd struct {
 	proxyFlags
 	Listen string `placeholder:"ADDR" help:"Address for clients (default: 127.0.0.1:8484) [$PREFACE_LISTEN]."`
 	Admin  string `placeholder:"ADDR" help:"Address for metrics and probes (default: 127.0.0.1:8485) [$PREFACE_ADMIN]."`
+
+	InspectText bool `env:"PREFACE_INSPECT_TEXT" help:"Let the inspector on the admin port keep and show the text of recent requests."`
 }
 
 func (s *serveCmd) Run(c *console) error {
@@ -49,7 +51,7 @@ func (s *serveCmd) Run(c *console) error {
 		return err
 	}
 	log := newLogger(c.stderr, cfg.Log)
-	svc, err := startService(proxy.Options{Config: cfg, Logger: log, Version: c.version}, reload, load)
+	svc, err := startService(proxy.Options{Config: cfg, Logger: log, Version: c.version, InspectText: s.InspectText}, reload, load)
 	if err != nil {
 		return err
 	}

@@ -83,6 +83,9 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
+// Gatherer gives the metrics as values.
+func (m *Metrics) Gatherer() prometheus.Gatherer { return m.registry }
+
 // Loaded records a configuration coming into use, with its prompt version for each route.
 func (m *Metrics) Loaded(versions map[string]string) {
 	if m.versions != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/preface/preface/inject"
 	"github.com/preface/preface/inject/reply"
 	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/keeper"
 )
 
 // Incoming is a client's request.
@@ -36,10 +37,15 @@ type Incoming struct {
 }
 
 // A Rewriter is safe for concurrent use.
-type Rewriter struct{ ledger *memory.Ledger }
+type Rewriter struct {
+	// Keeper, unless nil, has users' memory. Set it before the first request.
+	Keeper *keeper.Keeper
+
+	ledger *memory.Ledger
+}
 
 // New returns a Rewriter that keeps conversations in ledger.
-func New(ledger *memory.Ledger) *Rewriter { return &Rewriter{ledger} }
+func New(ledger *memory.Ledger) *Rewriter { return &Rewriter{ledger: ledger} }
 
 // An Exchange is one request on its way to the provider, and its reply.
 type Exchange struct {
@@ -50,8 +56,11 @@ type Exchange struct {
 	Stream bool
 	// Version is the prompt's. It is empty if the request was bypassed.
 	Version string
-	// Prefix is zero unless the request asks for a reply.
+	// User and Conversation are the ids that the request gave, if any.
+	User, Conversation string
+	// Prefix and Lineage are zero unless the request asks for a reply.
 	Prefix inject.Prefix
+	memory.Lineage
 	// StoreErr is a failure of the ledger that the request went on without.
 	StoreErr error
 
@@ -100,6 +109,7 @@ func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *
 	if caller.Credential == nil {
 		caller.Credential = in.Credential
 	}
+	x.User, x.Conversation = values.User, values.Conversation
 	var visit *memory.Visit
 	visit, x.StoreErr = r.ledger.Find(ctx, &caller, req, policy.Prompt, in.Now)
 
@@ -114,6 +124,7 @@ func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *
 		x.Version = x.Turn.Prompt.Version()
 		if req.Kind == inject.Generate {
 			x.visit, x.Prefix = visit, visit.Judge(req, &x.Result)
+			x.Lineage = visit.Lineage()
 		}
 	}
 	return nil
