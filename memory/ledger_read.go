@@ -176,22 +176,41 @@ func (v *Visit) Judge(req *inject.Request, res *inject.Result) inject.Prefix {
 
 // compare looks for a conversation that the request extends. Several can share
 // an opening and its reply, and then only one of them is this request's own.
-func (v *Visit) compare(req *inject.Request, res *inject.Result) (newest inject.Break) {
+func (v *Visit) compare(req *inject.Request, res *inject.Result) (best inject.Break) {
 	for i, t := range slices.Backward(v.candidates) {
 		b := req.Compare(res, t.Trace)
-		if i == len(v.candidates)-1 || b.Cause == "" || newest.Cause.ClientEdit() && !b.Cause.ClientEdit() {
-			newest, v.from = b, t
+		if i == len(v.candidates)-1 || likeness(b.Cause) > likeness(best.Cause) {
+			best, v.from = b, t
 		}
 		if b.Cause == "" {
 			break
 		}
 	}
-	if newest.Cause.ClientEdit() && len(v.candidates) == maxSharing {
+	if best.Cause.ClientEdit() && len(v.candidates) == maxSharing {
 		// Its own may have been crowded out.
-		newest, v.from = req.Compare(res, nil), threadState{}
+		best, v.from = req.Compare(res, nil), threadState{}
 	}
-	if newest.Cause == inject.CauseClientHistory {
-		v.from.live = nil // a new branch
+	if best.Cause == inject.CauseClientHistory || len(v.candidates) > 1 {
+		// It starts a branch, or the thread may be another caller's.
+		v.from.live = nil
 	}
-	return newest
+	return best
+}
+
+// likeness ranks the comparisons of a request with several threads. The later
+// the client's part of them differs, the more likely the thread is its own.
+func likeness(c inject.Cause) int {
+	switch c {
+	case inject.CauseModel:
+		return 0
+	case inject.CauseClientTools:
+		return 1
+	case inject.CauseClientSystem:
+		return 2
+	case inject.CauseClientHistory:
+		return 3
+	case "":
+		return 5
+	}
+	return 4
 }

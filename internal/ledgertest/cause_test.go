@@ -38,6 +38,24 @@ func TestEachOfTheClientsEditsIsNamedWithItsPlace(t *testing.T) {
 	})
 }
 
+func TestACallerIsNotBlamedForTheEditsOfOneWithTheSameOpening(t *testing.T) {
+	inEveryAPI(t, basic, func(_ *world, c *client) {
+		ann, bob, cy := c.fork(), c.fork(), c.fork()
+		ann.say("hi", hello)
+		first := bob.say("hi", hello)
+		cy.say("hi", hello)
+		for _, text := range []string{"one", "two"} {
+			ann.history = ann.history[:2]
+			ann.say(text)
+		}
+		ann.model = "model-b"
+		ann.regenerate()
+		bob.say("more").extends(first)
+		cy.tools = []string{"look"}
+		cy.say("more").breaks("client_tools", "tools[0]")
+	})
+}
+
 func TestAToolThatTheOperatorRemovesIsNotTheClientsEdit(t *testing.T) {
 	inEveryAPI(t, basic, func(w *world, c *client) {
 		c.tools = []string{"look", "fetch", "store"}

@@ -268,7 +268,7 @@ func (p *player) judge(x *exchange, opening bool) string {
 	switch {
 	case cause == "" && x.prefix() != "stable":
 		return "the header is malformed"
-	case cause == "" && at != "" && !((p.twin || p.wentBack) && p.w.provider.answeredAPrefixOf(x, p.history)):
+	case cause == "" && at != "" && !p.extendsAnotherBranch(x):
 		return "it is called stable, but differs at " + at + " from\n" + p.last.text()
 	case cause == "":
 	case p.twin && (cause == "ledger_miss" || cause == "request_values"):
@@ -303,19 +303,19 @@ func (p *player) explains(cause, place, at string, x *exchange) bool {
 	return cause == "expired_extra" && had && !has || cause == "request_values" && has || cause == "client_history" && !had && !has
 }
 
-// answeredAPrefixOf reports whether x extends a request that got the newest reply in its history.
-func (p *provider) answeredAPrefixOf(x *exchange, history []message) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.ContainsFunc(p.answered, func(r received) bool {
-		if r.message.id == x.message.id || len(r.messages) >= len(x.messages) || x.difference(&r.prompt) != "" {
-			return false
-		}
-		for _, m := range slices.Backward(history) {
-			if m.role == "assistant" && m.id != x.message.id {
-				return strings.HasSuffix(r.message.text, strings.TrimSpace(m.text))
-			}
-		}
-		return false
+// extendsAnotherBranch reports whether x, which does not extend the player's last request, is
+// as good as one that does: the provider has answered all that comes before its newest reply.
+func (p *player) extendsAnotherBranch(x *exchange) bool {
+	said := slices.DeleteFunc(slices.Clone(p.history), func(m message) bool { return m.role == "assistant" })
+	reach := said[max(len(said)-2, 0)].text
+	if p.twin {
+		// Its edit cannot be told from the next turn of a twin who has not gone on yet.
+		reach = said[0].text
+	}
+	provider := p.w.provider
+	provider.mu.Lock()
+	defer provider.mu.Unlock()
+	return (p.twin || p.wentBack) && slices.ContainsFunc(provider.answered, func(r received) bool {
+		return r.message.id != x.message.id && x.difference(&r.prompt) == "" && strings.Contains(r.text(), reach)
 	})
 }
