@@ -11,14 +11,15 @@ data:
       role: You are Acme's support assistant. Never invent order data.
       tools: Look an order up before you answer. If a tool fails, say so.
       output: Answer in Markdown.
-    drain: 20s
+    # The data volume goes with the pod. Give PREFACE_POSTGRES before you turn this on.
+    memory: {capture: "off"}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: app
 spec:
-  # Each pod has its own ledger. With more replicas, send a conversation to one pod.
+  # Each pod has its own ledger. For more replicas, put PREFACE_POSTGRES in the Secret.
   replicas: 1
   selector:
     matchLabels: {app.kubernetes.io/name: app}
@@ -29,7 +30,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8485"
     spec:
-      # Shared: first the app stops, and then preface drains.
+      # Shared: first the app stops, and then preface drains for up to 25 s.
       terminationGracePeriodSeconds: 60
       automountServiceAccountToken: false
       securityContext:
@@ -48,6 +49,9 @@ spec:
             - --listen=127.0.0.1:8484
             # The kubelet and Prometheus come by the pod's address.
             - --admin=:8485
+          # Provider keys, PREFACE_POSTGRES, PREFACE_REDIS and PREFACE_ADMIN_TOKEN.
+          envFrom:
+            - secretRef: {name: preface, optional: true}
           ports:
             - {name: preface-admin, containerPort: 8485}
           startupProbe:
@@ -62,10 +66,12 @@ spec:
             requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 1Gi}
           securityContext:
+            runAsNonRoot: true
             runAsUser: 65532
             runAsGroup: 65532
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
             capabilities: {drop: [ALL]}
           volumeMounts:
             # A folder, since a file mounted with subPath never sees an update.
@@ -75,7 +81,7 @@ spec:
         - name: app
           image: your-app:dev
           env:
-            # The app keeps its API key, which preface passes on.
+            # The app's API key is passed on, unless upstream.api_key_env names one in the Secret.
             - {name: OPENAI_BASE_URL, value: "http://127.0.0.1:8484/v1"}
           securityContext:
             allowPrivilegeEscalation: false
