@@ -127,8 +127,8 @@ func (x *Index) index(e memory.Episode) {
 	}
 	for _, text := range []string{clip(e.Speaker, maxName), clip(e.Text, maxEpisode)} {
 		scan(text, func(tok token) {
-			switch entry := lexicon[string(tok.text)]; {
-			case tok.kind == statementEnd, tok.kind == questionEnd:
+			switch entry := lexicon[string(tok.text)]; tok.kind {
+			case statementEnd, questionEnd:
 				post(tok.kind == questionEnd)
 			default:
 				t.dated = t.dated || entry.time

@@ -34,9 +34,9 @@ const fillerWords = `continue proceed retry next ahead carry keep stop wait sure
 awesome perfect excellent amazing wonderful sorry welcome cheers appreciate helpful lot sound sense exactly indeed really actually
 maybe well still always never many one two three thing stuff kind type sort way bit tell say mention talk discuss speak ask
 remember recall remind know think explain describe show give get go come make take put try need want help see look mean understand
-happen morning afternoon evening night today tonight now
+happen morning afternoon evening night today tonight now user assistant
 继续 接着 下去 明白 知道 记得 记住 告诉 提到 提过 说过 聊过 觉得 认为 帮助 帮忙 需要 解释 介绍 不错 太好 很好 厉害 辛苦 抱歉
-对不起 早上 早上好 上午 中午 下午 晚上 晚上好 晚安 早安 今天 现在 时候 东西 事情 收到 可能 一起 一直 分享`
+对不起 早上 早上好 上午 中午 下午 晚上 晚上好 晚安 早安 今天 现在 时候 东西 事情 收到 可能 一起 一直 分享 用户 助手`
 
 const generalWords = `like love enjoy prefer favorite favourite hate feel hope wish work live name call use find start begin end
 finish run write read play open close set turn move change add check create build fix follow hold bring leave send share learn
@@ -66,6 +66,8 @@ var (
 	whenPhrases   = []string{"when ", "how long", "what year", "which year", "what month", "which month", "what date", "what day", "什么时候", "哪天", "多久"}
 	// personal stems are general, but specific when said of the user.
 	personal = []string{"live", "work", "name", "home", "plan", "order", "resum", "工作", "名字", "计划"}
+	// habits are so too in a question like "Which sport do I play?".
+	habits = []string{"play", "learn", "speak", "take", "run", "read", "write"}
 )
 
 // longestChinese is the most characters in a word of the lists above.

@@ -66,7 +66,7 @@ func (x *Index) read(text string, now time.Time) message {
 		switch {
 		case i < dateEnd:
 			c.class, c.weight = general, generalWeight
-		case slices.Contains(personal, s) && claimed(before):
+		case slices.Contains(personal, s) && claimed(before), slices.Contains(habits, s) && asksOfSelf(words[:i]):
 			c.class = specific
 		case kinds[i] != word && strings.Contains(nounCharacters, w):
 		case kinds[i] == character:
@@ -115,6 +115,12 @@ func claimed(before []string) bool {
 		return false
 	}
 	return slices.Contains(firstPerson, before[len(before)-1]) || before[0] == "i" || before[0] == "我" && before[1] == "的"
+}
+
+// asksOfSelf says whether words end in "do I" or the like, and not in "how do I".
+func asksOfSelf(words []string) bool {
+	n := len(words)
+	return n >= 2 && words[n-1] == "i" && slices.Contains([]string{"do", "did", "am"}, words[n-2]) && (n == 2 || words[n-3] != "how")
 }
 
 func (x *Index) stemOf(word string) string {

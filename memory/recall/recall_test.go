@@ -25,6 +25,7 @@ var facts = []memory.Episode{
 	{ID: "cafe", Text: "I like a good espresso at Café Nicola every morning"},
 	{ID: "bike", Text: "Bought 2 bicycles for the kids"},
 	{ID: "order", Text: "Order AB-77310 arrived broken"},
+	{ID: "tennis", Text: "I play tennis"},
 	{ID: "花生", Text: "请记住，我对花生过敏"},
 	{ID: "成都", Text: "我住在成都，谢谢"},
 	{ID: "猫", Text: "我养了一只猫"},
@@ -79,6 +80,7 @@ func TestAFactIsRecalledAloneAndWithoutItsNeighbours(t *testing.T) {
 			"Draft an email about my work": "acme",
 			"work":                         "acme",
 			"What’s my dog’s name?":        "dog",
+			"Which sport do I play?":       "tennis",
 			"what do I like":               "cafe",
 			"is the cafe open":             "cafe",
 			"What did I buy my children?":  "bike",
@@ -109,7 +111,7 @@ var (
 		"Good morning", "sounds good", "try again", "How are you?", "Tell me more", "2", "你好", "谢谢你", "继续", "好的，明白了", "早上好"}
 	unrelated = []string{"Thanks, that works!", "I like it", "What is the capital of France?", "How does photosynthesis work?",
 		"Where do penguins live?", "What's a good name for a variable?", "I'd like to sort a list in Python", "What is 2+2?",
-		"In what order do the planets come?", "What happened on 4 July 1776?", "What's the weather today?",
+		"How do I add a user in Linux?", "How do I play an MKV file?", "In what order do the planets come?", "What happened on 4 July 1776?", "What's the weather today?",
 		"法国的首都是哪里？", "帮我写一个排序算法", "学生喜欢什么游戏", "生成一份报告"}
 )
 
@@ -212,6 +214,7 @@ func TestVectorsAddOnlyWhatStandsClearOfTheBackground(t *testing.T) {
 		{"the same, with nothing related", text, near(0.2, 0.15, 0.02), ""},
 		{"a model whose unrelated is high", text, near(0.87, 0.76, 0.74), "peanuts"},
 		{"the same, with nothing related", text, near(0.78, 0.76, 0.74), ""},
+		{"a long tail does not lower the bar", text, near(0.81, 0.8, 0.79, 0.78, 0.77, 0.77, 0.76, 0.76, 0.75, 0.6), ""},
 		{"one close episode", text, near(0.8), "peanuts"},
 		{"one far episode", text, near(0.3), ""},
 		{"words and vectors both count", "Is Lisbon safe?", near(0.9, 0.2, 0.1), "lisbon peanuts"},

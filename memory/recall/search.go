@@ -17,7 +17,7 @@ type Query struct {
 	// leaving out the best does not let the irrelevant in.
 	Skip func(id string) bool
 	// Near holds the episodes nearest to Text by an embedding model, best first.
-	// Give many more than K, with no cut-off: the last show what "unrelated"
+	// Give many more than K, with no cut-off: the rest show what "unrelated"
 	// measures on that model.
 	Near []memory.Match
 }
@@ -97,10 +97,13 @@ func (x *Index) fuse(byWords []scored, near []memory.Match) []scored {
 		if !ok {
 			continue
 		}
-		share := 1 / float32(fusionRank+rank)
+		share, standsOut := 1/float32(fusionRank+rank), match.Similarity >= floor
+		if !standsOut {
+			share /= 2
+		}
 		if i, ok := place[at]; ok {
 			fused[i].score += share
-		} else if match.Similarity >= floor {
+		} else if standsOut {
 			place[at] = len(fused)
 			fused = append(fused, scored{at, share})
 		}
@@ -109,11 +112,12 @@ func (x *Index) fuse(byWords []scored, near []memory.Match) []scored {
 }
 
 // background estimates the similarity of unrelated texts, which is near 0.1 on
-// some models and 0.8 on others, as that of the last match.
+// some models and 0.8 on others, as that of the median match. Among a few,
+// half may well be related, so there it is that of the last.
 func background(near []memory.Match) float64 {
-	const lowest, unknown, highest = 0.1, 0.5, 0.95
+	const few, lowest, unknown, highest = 7, 0.1, 0.5, 0.95
 	if len(near) == 1 {
 		return unknown
 	}
-	return min(max(near[len(near)-1].Similarity, lowest), highest)
+	return min(max(near[min(len(near)-1, max(len(near)/2, few))].Similarity, lowest), highest)
 }
