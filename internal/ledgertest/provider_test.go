@@ -221,7 +221,7 @@ func respond(w http.ResponseWriter, api *inject.API, m message, a answer) {
 // spell returns a reply whole, and as a stream whose last event finishes it.
 func spell(api *inject.API, m message, a answer) (whole object, events []any) {
 	items := output(api, m)
-	choices := append(items, when(a.other != "", output(api, message{text: a.other})[0])...)
+	choices := slices.Concat(items, when(a.other != "", output(api, message{text: a.other})[0]))
 	each := func(key string, finish object) (list []any) {
 		for i, choice := range choices {
 			o := object{"index": i}
