@@ -82,7 +82,7 @@ func (r *Rewriter) inspect(ctx context.Context, cfg *config.Config, in *Incoming
 	switch {
 	case err != nil && x.Bypassed:
 		x.Body = in.Body
-		return x, nil //nolint:nilerr // the provider may read what preface cannot
+		return x, nil // the provider may read what preface cannot
 	case err != nil:
 		return nil, err
 	}
