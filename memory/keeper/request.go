@@ -39,8 +39,8 @@ func toRemember(message string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(p string) bool { return !asksToRemember(p) }), "\n")
 }
 
-// cues spare most messages the expressions below. Every request holds one.
-var cues = []string{"remember", "forget", "mind", "memor", "note", "future", "记", "記", "忘"}
+// cued spares most messages the expressions below: every request has one of its words.
+var cued = holds("remember", "forget", "mind", "memor", "note", "future", "记", "記", "忘")
 
 const (
 	englishVerb = `(?:remember|memori[sz]e|(?:keep|bear) (?:(?:this|that|it) )?in mind|(?:make a|take(?: a)?) note|(?:save|add|commit|store) (?:(?:this|that|it) )?(?:to|in) (?:your )?memory)\b`
@@ -61,7 +61,7 @@ var (
 		`|(?:[请請]|[你定]要)你?[记記]得|^\s*[记記]得(?:以后|今后|下次)`)
 	// A polite request is a question that is an order too.
 	polite = regexp.MustCompile(`\b(?:can|could|will|would) you(?: please| also| just)* ` + englishVerb +
-		`|(?:能不能|能否|可不可以|可以|能)(?:[帮幫给給替]我|[把将].{1,30}?)*` + chineseVerb)
+		`|(?:^\PL*|[你您])(?:能不能|能否|可不可以|可以|能)(?:[帮幫给給替]我|[把将].{1,30}?)*` + chineseVerb)
 	// These ask what is remembered, reminisce, or only acknowledge.
 	recollection = regexp.MustCompile(`\bremember(?: (?:when|what|where|who|why|how (?:we|you)|if|whether|anything|that time|the time)\b| me\W*$)` +
 		`|[记記](?:住|下|好)了?(?:什么|什麼|多少|哪|没|沒)|[记記](?:住|下|好)了[吗嗎么]`)
@@ -75,9 +75,6 @@ var (
 // in English and Chinese. Quoted text and code are not the user's request.
 func asksToRemember(text string) bool {
 	text = strings.ToLower(text)
-	cued := func(s string) bool {
-		return slices.ContainsFunc(cues, func(cue string) bool { return strings.Contains(s, cue) })
-	}
 	if !cued(text) || acknowledgement.MatchString(text) {
 		return false
 	}

@@ -58,11 +58,10 @@ func plain(r rune) rune {
 
 // A detector finds one kind of secret.
 type detector struct {
-	// cues are in lower case, and every match holds one. They spare most texts
-	// the expression. Without cues it always runs.
-	cues    []string
-	pattern *regexp.Regexp
-	confirm func(match string) bool // nil confirms all
+	// possible is given the text in lower case, and spares most texts the expression.
+	possible func(lower string) bool
+	pattern  *regexp.Regexp
+	confirm  func(match string) bool // nil confirms all
 }
 
 const (
@@ -80,38 +79,69 @@ const (
 	near = `[^.!?。\n]`
 )
 
+func holds(cues ...string) func(string) bool {
+	return func(s string) bool {
+		return slices.ContainsFunc(cues, func(cue string) bool { return strings.Contains(s, cue) })
+	}
+}
+
+func holdsDigits(least int) func(string) bool {
+	return func(s string) bool {
+		n := 0
+		return strings.ContainsFunc(s, func(r rune) bool {
+			if r >= '0' && r <= '9' {
+				n++
+			}
+			return n == least
+		})
+	}
+}
+
+// holdsRun looks for ASCII with no space in it.
+func holdsRun(least int) func(string) bool {
+	return func(s string) bool {
+		n := 0
+		return strings.ContainsFunc(s, func(r rune) bool {
+			if n++; r <= ' ' || r > '~' {
+				n = 0
+			}
+			return n == least
+		})
+	}
+}
+
 var (
-	passwordCues = []string{"pass", "pw", "pin", "key", "token", "secret", "phrase", "login", "credential"}
-	chineseCues  = []string{"密", "口令", "钥", "鑰", "令牌", "助"}
+	passwordCues = holds("pass", "pw", " pin", "pin ", "key", "token", "secret", "phrase", "login", "credential")
+	chineseCues  = holds("密", "口令", "钥", "鑰", "令牌", "助记", "助記")
 )
 
 var detectors = []detector{
 	// A label with its value, on either side.
-	{passwordCues, regexp.MustCompile(`(?i)` + passwordLabel + `(?:["']?\s*(?:[:=]|->|- )|'s\b|` + near + `{0,40}?(?:\b(?:is|was|are|will be)\b:?|[:=]|是|为)| to\b|\s*\n)\s*[^\s][^\n]{0,200}?(?:[.!?,;](?:\s|$)|。|\n|$)`), statesValue},
+	{passwordCues, regexp.MustCompile(`(?i)` + passwordLabel + `(?:["']?\s*(?:[:=]|->|- )|'s\b|` + near + `{0,40}?(?:\b(?:is|was|are|will be)\b:?|[:=]|是|为)| to\b)\s*[^\s][^\n]{0,200}?(?:[.!?,;](?:\s|$)|。|\n|$)`), statesValue},
 	{passwordCues, regexp.MustCompile(`(?i)` + passwordLabel + `(?:` + near + `{0,40}?\s|\s*[:=]\s*)` + oddWord), nil},
 	{passwordCues, regexp.MustCompile(`(?i)\S+ (?:is|as|for) (?:my|our|the) (?:\S+ ){0,2}(?:pass ?(?:word|code|phrase)|pin|api key)(?:\s*(?:[.!,;\n]|$)| (?:for|to|on|at)\b)`), namesValue},
 	{passwordCues, regexp.MustCompile(`(?i)` + weakLabel + `["']?\s*(?:[:=]|is\b|是|为)\s*` + oddWord), nil},
+	{passwordCues, regexp.MustCompile(`(?i)` + weakLabel + near + `{0,30}?(?:[\w-]{5,}\d|[a-z]\d[\w-]{4,}|\d[a-z]+\d[\w-]{3,})[!-~]*`), endsInMixedWord},
 	{chineseCues, regexp.MustCompile(chineseLabel + `(?:[^。\n,]{0,8}?(?:[是为為:=]|[改设設换換]成)\s*[^\s。,][^。,\n]*|[^。\n]{0,12}?\s*[!-+\--~]{4,})|[!-~]{4,}\s*(?:就?是|作为)[^。\n,]{0,10}` + chineseLabel), statesValue},
-	{nil, regexp.MustCompile(`(?i)(?:` + numberLabel + `)[^!?。\n]{0,30}?[a-z]{0,4}\d(?:[ -]?[a-z]{0,4}\d){2,}[a-z]?`), nil},
+	{holdsDigits(3), regexp.MustCompile(`(?i)(?:` + numberLabel + `)[^!?。\n]{0,30}?[a-z]{0,4}\d(?:[ -]?[a-z]{0,4}\d){2,}(?: ?[a-z]\b)?`), isNoYear},
 
 	// Shapes that need no label.
-	{[]string{"private key"}, regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`), nil},
-	{[]string{"://"}, regexp.MustCompile(`://[^\s/:@]*:[^\s/@]+@`), nil},
-	{[]string{"bearer ", "basic "}, regexp.MustCompile(`(?i)\b(?:bearer|authorization: *basic) +[\w.~+/=-]{12,}`), isNoWord},
-	{nil, regexp.MustCompile(`\b(?:(?:[spr]k|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi|whsec)[-_][\w-]{12,}|(?:AKIA|ASIA|LTAI|AIza)[\w-]{12,}|eyJ[\w-]{8,}\.[\w.-]{8,})`), isNoWord},
-	{nil, regexp.MustCompile(`[A-Za-z0-9+_=-]{32,}`), looksRandom},
-	{nil, regexp.MustCompile(`\b\d{3}[- ]\d{2}[- ]\d{4}\b`), nil},                                            // a US social security number
-	{nil, regexp.MustCompile(`\b\d{6}[ -]?(?:19|20)\d\d[01]\d[0-3]\d[ -]?\d{3}[\dXx]\b`), nil},               // a Chinese resident's number
-	{nil, regexp.MustCompile(`\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}) ?\d{4} ?\d{3}[A-Z0-9 ]{0,19}[A-Z0-9]\b`), nil}, // an IBAN
-	{nil, regexp.MustCompile(`\d(?:[ .-]?\d){12,}`), holdsCard},
+	{holds("private key"), regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`), nil},
+	{holds("://"), regexp.MustCompile(`://[^\s/:@]*:[^\s/@]+@`), nil},
+	{holds("bearer ", "basic "), regexp.MustCompile(`(?i)\b(?:bearer|authorization: *basic) +[\w.~+/=-]{12,}`), isNoWord},
+	{holdsRun(15), regexp.MustCompile(`\b(?:(?:[spr]k|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi|whsec)[-_][\w-]{12,}|(?:AKIA|ASIA|LTAI|AIza)[\w-]{12,}|eyJ[\w-]{8,}\.[\w.-]{8,})`), isNoWord},
+	{holdsRun(32), regexp.MustCompile(`[A-Za-z0-9+_=-]{32,}`), looksRandom},
+	{holdsDigits(9), regexp.MustCompile(`\b\d{3}[- ]\d{2}[- ]\d{4}\b`), nil},                                            // a US social security number
+	{holdsDigits(17), regexp.MustCompile(`\b\d{6}[ -]?(?:19|20)\d\d[01]\d[0-3]\d[ -]?\d{3}[\dXx]\b`), nil},              // a Chinese resident's number
+	{holdsDigits(9), regexp.MustCompile(`\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}) ?\d{4} ?\d{3}[A-Z0-9 ]{0,19}[A-Z0-9]\b`), nil}, // an IBAN
+	{holdsDigits(13), regexp.MustCompile(`\d(?:[ .-]?\d){12,}`), holdsCard},
 }
 
 // secrets returns the spans of the secrets in a plain text.
 func secrets(text string) (spans [][]int) {
 	lower := strings.ToLower(text)
-	cued := func(cue string) bool { return strings.Contains(lower, cue) }
 	for _, d := range detectors {
-		if d.cues != nil && !slices.ContainsFunc(d.cues, cued) {
+		if !d.possible(lower) {
 			continue
 		}
 		for _, span := range d.pattern.FindAllStringIndex(text, -1) {
@@ -131,6 +161,14 @@ func statesValue(match string) bool { return !aboutPasswords.MatchString(match) 
 var asksForIt = regexp.MustCompile(`(?i)^(?:what|where|which|how)\b`)
 
 func namesValue(match string) bool { return !asksForIt.MatchString(match) }
+
+var endsInYear = regexp.MustCompile(`(?i)^\D*\b(?:in|by|until|since|before) (?:19|20)\d\d$`)
+
+func isNoYear(match string) bool { return !endsInYear.MatchString(match) }
+
+func endsInMixedWord(match string) bool {
+	return strings.ContainsFunc(match[strings.LastIndexByte(match, ' ')+1:], unicode.IsLetter)
+}
 
 func isNoWord(match string) bool {
 	return strings.ContainsFunc(match[4:], func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) }) || len(match) > 24
