@@ -15,6 +15,8 @@ const AnyEpoch = -1
 var (
 	// ErrStale reports a write that began before a delete, and so was not made.
 	ErrStale = errors.New("the user's memory has had a deletion since this write began")
+	// ErrNoUser reports a write for a user with no ID.
+	ErrNoUser = errors.New("the user has no id")
 	// ErrNoVectors reports a vault that cannot keep vectors. Its other methods work.
 	ErrNoVectors = errors.New("the store cannot keep vectors")
 )
@@ -121,6 +123,12 @@ func CheckVectors(n int, vectors ...[]float32) error {
 		}
 	}
 	return nil
+}
+
+// Fingerprint is what a vault indexes in place of a string of any length.
+func Fingerprint(s string) []byte {
+	sum := digest(nil, s)
+	return sum[:]
 }
 
 // Distinct returns the episodes that count in one call of AddEpisodes: the last of each ID.

@@ -59,6 +59,9 @@ func (v *volatileVault) with(u User, f func(*volatileUser)) error {
 
 // write runs f on what is held of u, if epoch is current.
 func (v *volatileVault) write(u User, epoch int64, f func(*volatileUser)) error {
+	if u.ID == "" {
+		return ErrNoUser
+	}
 	return v.do(func() error {
 		held := cmp.Or(v.users[u.Owner()], &volatileUser{})
 		if epoch != AnyEpoch && epoch != held.epoch {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 )
@@ -90,17 +91,17 @@ func (s *Store) sweep() error {
 		return nil
 	}
 	var dropped int64
-	err := transact(s.writer, func(tx *sql.Tx) (err error) {
+	err := transact(context.Background(), s.writer, func(tx *sql.Tx) (err error) {
 		// Only from the old end: a gap would bring superseded records back.
 		dropped, err = affected(tx.Exec(`
 			WITH oldest AS (SELECT id, written FROM packs INDEXED BY pack_heads ORDER BY id LIMIT ?)
 			DELETE FROM packs WHERE id < coalesce(
 				(SELECT min(id) FROM oldest WHERE written > ?), (SELECT max(id) + 1 FROM oldest))`,
-			sweepPacks, now-s.expire))
+			sweepPacks, now-s.life.Record))
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(`DELETE FROM versions WHERE used <= ?`, now-s.versionExpire()); err != nil {
+		if _, err := tx.Exec(`DELETE FROM versions WHERE used <= ?`, now-s.life.Version); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(`DELETE FROM scrubs WHERE id NOT IN (SELECT id FROM packs)`); err != nil {

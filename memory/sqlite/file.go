@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -29,26 +30,18 @@ type file struct {
 }
 
 // openFile opens a database, creating it if need be and bringing its schema up to date.
-func openFile(path string, migrations []string, pragmas ...string) (f file, err error) {
+// The writer waits for a lock in steps of patience, which a context cannot cut short.
+func openFile(path string, migrations []string, patience time.Duration, pragmas ...string) (f file, err error) {
 	if f.path, err = filepath.Abs(path); err != nil {
 		return f, err
 	}
 	if err := create(f.path); err != nil {
 		return f, err
 	}
-	source := url.URL{
-		Scheme: "file",
-		Path:   "/" + strings.TrimPrefix(filepath.ToSlash(f.path), "/"),
-		RawQuery: url.Values{"_txlock": {"immediate"}, "_pragma": append(pragmas,
-			fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
-			"secure_delete(ON)",
-			"temp_store(MEMORY)", // so that no text spills into other files
-		)}.Encode(),
-	}
-	if f.writer, err = pool(source, 1); err != nil {
+	if f.writer, err = pool(f.path, 1, patience, pragmas); err != nil {
 		return f, err
 	}
-	if f.reader, err = pool(source, maxReaders); err != nil {
+	if f.reader, err = pool(f.path, maxReaders, busyTimeout, pragmas); err != nil {
 		return f, errors.Join(err, f.writer.Close())
 	}
 	// SQLite does not wait for the lock that switching to WAL needs.
@@ -82,7 +75,16 @@ func create(path string) error {
 	return f.Close()
 }
 
-func pool(source url.URL, size int) (*sql.DB, error) {
+func pool(path string, size int, patience time.Duration, pragmas []string) (*sql.DB, error) {
+	source := url.URL{
+		Scheme: "file",
+		Path:   "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: url.Values{"_txlock": {"immediate"}, "_pragma": append([]string{
+			fmt.Sprintf("busy_timeout(%d)", patience.Milliseconds()),
+			"secure_delete(ON)",
+			"temp_store(MEMORY)", // so that no text spills into other files
+		}, pragmas...)}.Encode(),
+	}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, err
@@ -104,7 +106,7 @@ func migrate(db *sql.DB, migrations []string) error {
 	if _, err := db.Exec(setup); err != nil {
 		return err
 	}
-	return transact(db, func(tx *sql.Tx) error {
+	return transact(context.Background(), db, func(tx *sql.Tx) error {
 		var version int
 		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil {
 			return err
@@ -124,8 +126,12 @@ func migrate(db *sql.DB, migrations []string) error {
 }
 
 // transact runs f with the file's write lock, and commits if f succeeds.
-func transact(db *sql.DB, f func(*sql.Tx) error) error {
-	tx, err := db.Begin()
+func transact(ctx context.Context, db *sql.DB, f func(*sql.Tx) error) error {
+	start := time.Now()
+	tx, err := db.BeginTx(ctx, nil)
+	for isBusy(err) && time.Since(start) < busyTimeout {
+		tx, err = db.BeginTx(ctx, nil)
+	}
 	if err != nil {
 		return err
 	}

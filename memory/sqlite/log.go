@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"context"
 	"database/sql"
 	"encoding/binary"
 
@@ -93,7 +94,7 @@ type placed struct {
 func (s *Store) writeBatch() (n int, err error) {
 	var packs []placed
 	var saved []*version
-	err = transact(s.writer, func(tx *sql.Tx) error {
+	err = transact(context.Background(), s.writer, func(tx *sql.Tx) error {
 		// Under the write lock, nothing can come between their packs and ours.
 		if err := s.follow(tx); err != nil {
 			return err

@@ -77,7 +77,7 @@ func (s *Store) newEntry(r memory.Record) (*entry, error) {
 	return e, nil
 }
 
-func (s *Store) live(e *entry, now int64) bool { return now-e.Used.Unix() < s.expire }
+func (s *Store) live(e *entry, now int64) bool { return now-e.Used.Unix() < s.life.Record }
 
 // heldLocked says where the record for hash is, and returns it if it is in memory.
 func (s *Store) heldLocked(hash uint64) (e *entry, pack int64) {
@@ -216,7 +216,7 @@ func (s *Store) useLocked(found []memory.Record, e *entry, now int64) []memory.R
 	if !s.live(e, now) {
 		return found
 	}
-	if now-e.Used.Unix() >= s.refresh || e.pack != absent && e.pack < s.index.risk {
+	if now-e.Used.Unix() >= s.life.Refresh || e.pack != absent && e.pack < s.index.risk {
 		fresh := &entry{Record: e.Record, hash: e.hash, put: e.put, refresh: e.refresh || e.pack != absent}
 		fresh.Used = time.Unix(now, 0)
 		// A full queue puts this off until the next read.

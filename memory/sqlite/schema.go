@@ -33,7 +33,7 @@ var migrations = []string{`
 
 // connect opens the store's file.
 func (s *Store) connect(dir string) (err error) {
-	s.file, err = openFile(filepath.Join(dir, FileName), migrations,
+	s.file, err = openFile(filepath.Join(dir, FileName), migrations, busyTimeout,
 		"synchronous(NORMAL)",
 		fmt.Sprintf("wal_autocheckpoint(%d)", s.batchSize()/pageSize),
 		fmt.Sprintf("journal_size_limit(%d)", 2*s.batchSize()))

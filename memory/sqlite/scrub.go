@@ -28,7 +28,7 @@ func (s *Store) Owned(ctx context.Context, owner [16]byte) (found []memory.Recor
 // next follow the log.
 func (s *Store) Scrub(ctx context.Context, owner [16]byte, edit func(memory.Record) []byte) error {
 	return s.withOwner(ctx, owner, func() error {
-		err := transact(s.writer, func(tx *sql.Tx) error { return s.rewrite(tx, owner, edit) })
+		err := transact(context.Background(), s.writer, func(tx *sql.Tx) error { return s.rewrite(tx, owner, edit) })
 		if err == nil {
 			// What was put meanwhile may have been made from the old records.
 			s.mu.Lock()

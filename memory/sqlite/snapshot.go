@@ -13,7 +13,7 @@ func (s *Store) Snapshot(ctx context.Context) (data []byte, err error) {
 		return nil, err
 	}
 	// Not on the writer's connection, which is busy while the index loads.
-	err = transact(s.reader, func(tx *sql.Tx) error {
+	err = transact(ctx, s.reader, func(tx *sql.Tx) error {
 		return tx.QueryRowContext(ctx, `DELETE FROM snapshot RETURNING data`).Scan(&data)
 	})
 	if errors.Is(err, sql.ErrNoRows) {
@@ -30,7 +30,7 @@ func (s *Store) PutSnapshot(ctx context.Context, data []byte) error {
 	if err := s.admit(data); err != nil {
 		return err
 	}
-	return s.failed("write to", transact(s.writer, func(tx *sql.Tx) error {
+	return s.failed("write to", transact(ctx, s.writer, func(tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, `REPLACE INTO snapshot (id, data) VALUES (1, ?)`, data); err != nil {
 			return err
 		}

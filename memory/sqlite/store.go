@@ -1,10 +1,13 @@
-// Package sqlite keeps a [memory.Store] in one SQLite file, which several
-// processes may share.
+// Package sqlite keeps a [memory.Store] in one SQLite file and a [memory.Vault]
+// in another. Several processes on one machine may share them.
 //
-// Records form a log. They are appended in packs, a moment after Put returns,
-// and dropped from the old end; a record that is still being read is appended
-// again before it gets there. SQLite never searches by key: an index in memory
-// says which pack has each one, so looking for an absent key costs no I/O.
+// The vault is plain tables, synced at each write. A delete from either file
+// ends by wiping what SQLite left of the rows, in time that grows with the file.
+//
+// The store's records form a log. They are appended in packs, a moment after Put
+// returns, and dropped from the old end; a record that is still being read is
+// appended again before it gets there. SQLite never searches by key: an index in
+// memory says which pack has each one, so looking for an absent key costs no I/O.
 // Every process follows the log, and so learns what the others wrote.
 //
 // A crash loses at most the last moment's records. Close loses none.
@@ -20,6 +23,7 @@ import (
 	"time"
 
 	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/internal/life"
 )
 
 // Options configure a Store. The zero value is usable.
@@ -49,9 +53,8 @@ const (
 
 // A Store is a [memory.Store] on disk.
 type Store struct {
-	opts    Options
-	expire  int64 // seconds without use before a record is gone
-	refresh int64 // seconds before a read is worth noting on disk
+	opts Options
+	life life.Span
 
 	file
 	readPack *sql.Stmt
@@ -80,15 +83,13 @@ var _ memory.Store = (*Store)(nil)
 // Open opens the store in dir, creating both if need be. It returns before the
 // index is loaded; a Get that comes sooner waits.
 func Open(dir string, o Options) (*Store, error) {
-	o.Expire = max(cmp.Or(o.Expire, 30*24*time.Hour), time.Second)
 	o.MaxSize = max(cmp.Or(o.MaxSize, 1<<30), minSize)
 	if o.Now == nil {
 		o.Now = time.Now
 	}
 	s := &Store{
 		opts:    o,
-		expire:  int64(o.Expire / time.Second),
-		refresh: int64(max(time.Second, min(24*time.Hour, o.Expire/30)) / time.Second),
+		life:    life.Of(o.Expire),
 		loaded:  make(chan struct{}),
 		stop:    make(chan struct{}),
 		stopped: make(chan struct{}),

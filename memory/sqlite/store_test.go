@@ -20,7 +20,13 @@ import (
 	"github.com/preface/preface/memory/storetest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if dir := os.Getenv("STORE_TEST_PRINT"); dir != "" {
+		printFolder(dir)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 const day = 24 * time.Hour
 
@@ -71,6 +77,21 @@ func (c *clock) advance(d time.Duration) { c.elapsed.Add(int64(d)) }
 
 func TestStoreKeepsTheContract(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) memory.Store { return open(t, t.TempDir(), Options{}) })
+}
+
+func TestStoreKeepsTheRulesOfExpiry(t *testing.T) {
+	storetest.Expiry(t, open(t, t.TempDir(), Options{Expire: time.Hour}))
+}
+
+func TestAFileOfTheFirstSchemaIsUpgraded(t *testing.T) {
+	s := open(t, t.TempDir(), Options{})
+	storetest.PutOwned(t, s, 1, 0, "kept")
+	check(t, s.Close())
+	execute(t, s.path, `DROP TABLE scrubs; PRAGMA user_version = 1`)
+	s = reopen(t, s)
+	want(t, s, 0, "kept")
+	check(t, s.Scrub(t.Context(), [16]byte{1}, remove))
+	want(t, s, 0, "")
 }
 
 func TestEverythingSurvivesARestart(t *testing.T) {

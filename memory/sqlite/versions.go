@@ -81,10 +81,6 @@ func (vs *versions) markSaved(list []*version) {
 	}
 }
 
-// versionExpire is how many seconds a version lives without use. It is well
-// past the life of any record that was written or read along with it.
-func (s *Store) versionExpire() int64 { return 2 * s.expire }
-
 // Version implements [memory.Store].
 func (s *Store) Version(ctx context.Context, id string) ([]byte, error) {
 	now := s.opts.Now().Unix()
@@ -92,13 +88,13 @@ func (s *Store) Version(ctx context.Context, id string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v != nil && now-v.used < s.refresh {
+	if v != nil && now-v.used < s.life.Refresh {
 		return v.source, nil
 	}
-	if v == nil || now-v.used >= s.versionExpire() {
+	if v == nil || now-v.used >= s.life.Version {
 		v = &version{id: id}
 		err := s.reader.QueryRowContext(ctx, `SELECT used, source FROM versions WHERE id = ? AND used > ?`,
-			id, now-s.versionExpire()).Scan(&v.used, &v.source)
+			id, now-s.life.Version).Scan(&v.used, &v.source)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil, memory.ErrNotFound
 		}
@@ -107,7 +103,7 @@ func (s *Store) Version(ctx context.Context, id string) ([]byte, error) {
 		}
 	}
 	next := &version{id: id, source: v.source, used: v.used, saved: true}
-	if now-v.used >= s.refresh {
+	if now-v.used >= s.life.Refresh {
 		next.used, next.saved = now, false
 	}
 	s.mu.Lock()
@@ -122,7 +118,7 @@ func (s *Store) Version(ctx context.Context, id string) ([]byte, error) {
 // than any record put after it.
 func (s *Store) PutVersion(_ context.Context, id string, source []byte) error {
 	now := s.opts.Now().Unix()
-	if v, err := s.cachedVersion(id); err != nil || v != nil && now-v.used < s.refresh {
+	if v, err := s.cachedVersion(id); err != nil || v != nil && now-v.used < s.life.Refresh {
 		return err
 	}
 	if err := s.admit(source); err != nil {

@@ -10,9 +10,11 @@ import (
 )
 
 // wipe removes what is left of deleted rows from the database and its
-// write-ahead log, and makes the deletion durable.
+// write-ahead log, and makes the deletion durable. It reads the whole file,
+// and goes on even if the caller has left.
 func (f *file) wipe(ctx context.Context) error {
-	if err := transact(f.writer, zeroGaps); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	if err := transact(ctx, f.writer, zeroGaps); err != nil {
 		return err
 	}
 	// SQLite waits for readers and writers, but not for another checkpoint.

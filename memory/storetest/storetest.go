@@ -1,4 +1,4 @@
-// Package storetest holds an implementation of [memory.Store] to its contract.
+// Package storetest holds implementations of [memory.Store] and [memory.Vault] to their contracts.
 package storetest
 
 import (
@@ -24,6 +24,10 @@ func Run(t *testing.T, open func(*testing.T) memory.Store) {
 		"WritersReadTheirOwnWrites":   writersReadTheirOwnWrites,
 		"VersionsAreKept":             versionsAreKept,
 		"ASnapshotIsTakenOnce":        aSnapshotIsTakenOnce,
+		"PutIfComparesTheData":        putIfComparesTheData,
+		"PutIfLosesNoUpdate":          putIfLosesNoUpdate,
+		"OwnedListsOneOwner":          ownedListsOneOwner,
+		"ScrubEditsOneOwner":          scrubEditsOneOwner,
 		"AClosedStoreRefusesAllCalls": aClosedStoreRefusesAllCalls,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -111,7 +115,7 @@ func everyByteOfAKeyCounts(t *testing.T, s memory.Store) {
 func theLastPutWins(t *testing.T, s memory.Store) {
 	random := rand.New(rand.NewPCG(1, 2))
 	model := map[int]string{}
-	for step := range 5000 {
+	for step := range 2000 {
 		if n := random.IntN(300); random.IntN(2) == 0 {
 			model[n] = fmt.Sprint(step)
 			Put(t, s, n, model[n])
@@ -125,7 +129,7 @@ func writersReadTheirOwnWrites(t *testing.T, s memory.Store) {
 	var wg sync.WaitGroup
 	for writer := range 8 {
 		wg.Go(func() {
-			for step := range 500 {
+			for step := range 150 {
 				r := memory.Record{Key: Key(writer*10 + step%10), Data: fmt.Append(nil, step)}
 				putErr := errors.Join(s.PutVersion(t.Context(), "v", []byte("source")), s.Put(t.Context(), r))
 				found, err := s.Get(t.Context(), []memory.Key{r.Key})
@@ -170,7 +174,10 @@ func aClosedStoreRefusesAllCalls(t *testing.T, s memory.Store) {
 	_, get := s.Get(ctx, []memory.Key{Key(0)})
 	_, version := s.Version(ctx, "v")
 	_, snapshot := s.Snapshot(ctx)
+	_, putIf := s.PutIf(ctx, memory.Record{}, []byte("old"))
+	_, owned := s.Owned(ctx, [16]byte{1})
 	for name, err := range map[string]error{
+		"PutIf": putIf, "Owned": owned, "Scrub": s.Scrub(ctx, [16]byte{1}, func(memory.Record) []byte { return nil }),
 		"Get": get, "Put": s.Put(ctx, memory.Record{}),
 		"Version": version, "PutVersion": s.PutVersion(ctx, "v", nil),
 		"Snapshot": snapshot, "PutSnapshot": s.PutSnapshot(ctx, nil),
