@@ -22,6 +22,7 @@ func TestARequestToRememberIsToldFromTalkOfRemembering(t *testing.T) {
 		"Could you please keep in mind that I am colour-blind?", "Don’t forget that I moved to Lyon", "I want you to remember my birthday is 3 May",
 		"For future reference, I use vim.", "Remember I am vegan, so what can I eat?", "Hi! Also remember I hate cilantro", "- remember to answer in French",
 		"Remember that I don't know what SQL is", "REMEMBER MY NAME IS BO", "Make a note that the lease ends in June",
+		"Please note that I am vegan", "Remember when I ask for code, use Go",
 		"记住我对花生过敏", "请记住：我住在杭州。", "我女儿叫小雨，帮我记一下", "你能记住我喜欢喝茶吗？", "别忘了我下周去北京", "請記住我住在台北",
 		"把我的生日记下来，五月三日", "你要记住我不吃辣", "记住了，我姓王", "我希望你记住我是医生", "请记得我是左撇子",
 	} {

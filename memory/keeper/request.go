@@ -56,7 +56,7 @@ var (
 	order = regexp.MustCompile(`^\PL*(?:(?:and|also|but|so|just|now|oh|ok|okay|hey|hi|btw|always|do|kindly|please|you (?:should|must|need to|have to)) +)*` +
 		`(?:` + englishVerb + `|(?:don'?t|do not|never) forget\b|for (?:future reference|the future$)|note for (?:later|the future))` +
 		`|\b(?:please|pls|plz|(?:want|need|like) you to)(?: also| always| just)? (?:` + englishVerb + `|(?:don'?t|do not) forget\b)` +
-		`|\b(?:and|so|but) remember (?:that|this|it)\b` +
+		`|\b(?:and|so|but) remember (?:that|this|it)\b|\bplease note that (?:i|my)\b` +
 		`|(?:^[^\pL\pN]*|[请請]|麻烦|希望你|让你|需要你)(?:[你您请請要也先再都还還就]|另外|还有|以后|对了|一定|务必|千万|必须|[帮幫给給替]我|[把将].{1,30}?)*` + chineseVerb +
 		`|(?:[请請]|[你定]要)你?[记記]得|^\s*[记記]得(?:以后|今后|下次)`)
 	// A polite request is a question that is an order too.
@@ -65,6 +65,8 @@ var (
 	// These ask what is remembered, reminisce, or only acknowledge.
 	recollection = regexp.MustCompile(`\bremember(?: (?:when|what|where|who|why|how (?:we|you)|if|whether|anything|that time|the time)\b| me\W*$)` +
 		`|[记記](?:住|下|好)了?(?:什么|什麼|多少|哪|没|沒)|[记記](?:住|下|好)了[吗嗎么]`)
+	// This starts as a recollection does, but is about the future.
+	standing        = regexp.MustCompile(`^\PL*(?:please )?remember (?:what i (?:tell|say)|when i (?:ask|say))\b`)
 	acknowledgement = regexp.MustCompile(`^\PL*(?:(?:好的?|嗯+|明白了?|知道了|谢谢你?)\PL*)*[记記](?:住|下)了\PL*(?:谢谢你?\PL*)?$`)
 	question        = regexp.MustCompile(`[?？]|[吗嗎][\s。]*$`)
 
@@ -85,7 +87,8 @@ func asksToRemember(text string) bool {
 		for _, clause := range clauses.Split(sentence, -1) {
 			// In "remember I am vegan, so what can I eat?" only the last clause asks.
 			asks := question.MatchString(clause)
-			if !recollection.MatchString(clause) && (polite.MatchString(clause) || !asks && order.MatchString(clause)) {
+			wanted := polite.MatchString(clause) || !asks && order.MatchString(clause)
+			if wanted && !recollection.MatchString(clause) || !question.MatchString(sentence) && standing.MatchString(clause) {
 				return true
 			}
 		}

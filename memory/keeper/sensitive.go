@@ -70,7 +70,7 @@ const (
 	// weakLabel also has harmless meanings, so it counts only before a value that is no word.
 	weakLabel   = `\b(?:key|token|secret|pass|login|credentials?)\b`
 	numberLabel = `\b(?:pin|cvv2?|cvc|otp|ssn|social security|passport|iban|(?:national|tax|state|citizen|resident) id|national insurance|driver'?s? licen[cs]e|driving licence|` +
-		`(?:id|identity|card|account|routing|insurance) (?:card|number|no)|(?:credit|debit|bank) (?:card|account)|(?:security|verification|access|door|alarm|backup|recovery|2fa) code)\b` +
+		`(?:id|identity|card|account|routing|insurance) (?:card|number|no)|(?:credit|debit|bank) (?:card|account)|(?:security|verification|access|door|alarm|backup|recovery|2fa) code|(?:safe|lock) combination)\b` +
 		`|身份[证證]|[护護]照|社保|[驾駕](?:照|驶证|駛證)|[证證]件[号號]|[银銀]行(?:卡|账[号户])|信用卡|卡[号號]|[验驗][证證][码碼]|安全[码碼]`
 	chineseLabel = `(?:密[码碼]|口令|[密秘私][钥鑰]|令牌|助[记記][词詞])`
 	// oddWord is a run of ASCII with a digit or a symbol inside.
@@ -120,9 +120,10 @@ var detectors = []detector{
 	{passwordCues, regexp.MustCompile(`(?i)` + passwordLabel + `(?:["']?\s*(?:[:=]|->|- )|'s\b|` + near + `{0,40}?(?:\b(?:is|was|are|will be)\b:?|[:=]|是|为)| to\b)\s*[^\s][^\n]{0,200}?(?:[.!?,;](?:\s|$)|。|\n|$)`), statesValue},
 	{passwordCues, regexp.MustCompile(`(?i)` + passwordLabel + `(?:` + near + `{0,40}?\s|\s*[:=]\s*)` + oddWord), nil},
 	{passwordCues, regexp.MustCompile(`(?i)\S+ (?:is|as|for) (?:my|our|the) (?:\S+ ){0,2}(?:pass ?(?:word|code|phrase)|pin|api key)(?:\s*(?:[.!,;\n]|$)| (?:for|to|on|at)\b)`), namesValue},
+	{passwordCues, regexp.MustCompile(`(?i)\b(?:(?:remember|save|store) (?:my|our|the|this) (?:\S+ ){0,2}pass ?(?:word|code|phrase)[ ,]|my (?:pass|secret|login) is )[^.!?\n]+`), statesValue},
 	{passwordCues, regexp.MustCompile(`(?i)` + weakLabel + `["']?\s*(?:[:=]|is\b|是|为)\s*` + oddWord), nil},
 	{passwordCues, regexp.MustCompile(`(?i)` + weakLabel + near + `{0,30}?(?:[\w-]{5,}\d|[a-z]\d[\w-]{4,}|\d[a-z]+\d[\w-]{3,})[!-~]*`), endsInMixedWord},
-	{chineseCues, regexp.MustCompile(chineseLabel + `(?:[^。\n,]{0,8}?(?:[是为為:=]|[改设設换換]成)\s*[^\s。,][^。,\n]*|[^。\n]{0,12}?\s*[!-+\--~]{4,})|[!-~]{4,}\s*(?:就?是|作为)[^。\n,]{0,10}` + chineseLabel), statesValue},
+	{chineseCues, regexp.MustCompile(chineseLabel + `(?:(?:[^。\n,]{0,8}?(?:[是为為:=]|[改设設换換]成)| )\s*[^\s。,][^。,\n]*|[^。\n]{0,12}?\s*[!-+\--~]{4,})|[!-~]{4,}\s*(?:就?是|作为)[^。\n,]{0,10}` + chineseLabel), statesValue},
 	{holdsDigits(3), regexp.MustCompile(`(?i)(?:` + numberLabel + `)[^!?。\n]{0,30}?[a-z]{0,4}\d(?:[ -]?[a-z]{0,4}\d){2,}(?: ?[a-z]\b)?`), isNoYear},
 
 	// Shapes that need no label.
@@ -154,9 +155,12 @@ func secrets(text string) (spans [][]int) {
 }
 
 // aboutPasswords matches talk of a password that does not give it.
-var aboutPasswords = regexp.MustCompile(`(?i)^\S*(?:pass ?word|密[码碼])s? ?(?:manager|reset|policy|field|hashing|管理|学)[^\d:=]*$|[是为為](?:什么|什麼|多少|啥)[^\d]*$`)
+var aboutPasswords = regexp.MustCompile(`(?i)^(?:(?:remember|save|store) \w+ )?\S*(?:pass ?word|密[码碼])s? ?(?:manager|reset|policy|field|hashing|管理|学)[^\d:=]*$|[是为為](?:什么|什麼|多少|啥)[^\d]*$`)
 
-func statesValue(match string) bool { return !aboutPasswords.MatchString(match) }
+func statesValue(match string) bool {
+	labels := strings.Count(strings.ToLower(match), "pass") + strings.Count(match, "密")
+	return labels > 1 || !aboutPasswords.MatchString(match)
+}
 
 var asksForIt = regexp.MustCompile(`(?i)^(?:what|where|which|how)\b`)
 

@@ -12,6 +12,8 @@ var secretTexts = []string{
 	"I changed my wifi password to «sunflower»", "my password's «tulip»", "password «Tr0ub4dor»", "«swordfish» is my password",
 	"use «marigold» as my password.", `{"password": "«swordfish»"}`, "DB_PASSWORD=«swordfish»", "my passphrase is\n«blue cat runs»", "pwd=«abc»",
 	"my api key is «abcdefgh»", "AWS_SECRET_ACCESS_KEY=«wJalrXUtn»", "the token is «9f8e7d6c5b4a»", "my weather key «3f9a0c1d2e4b5a6978c0d1e2f3a4b5c6»", "my login is bob / «hunter2»",
+	"remember my password «hunter»", "Remember the admin password, it's «tulip»", "my pass is «tulip»", "the safe combination is «12-34-56»", "支付密码 «一二三四五六»",
+	"my password is «tulip» in my password manager", "my password manager's password is «tulip»",
 	"sk-«proj-4fG7hJ2kL9mN0pQ3rS»", "ghp_«a1B2c3D4e5F6g7H8i9J0»", "AKIA«IOSFODNN7EXAMPLE»", "xoxb-«1234567890-abcdefghij»",
 	"Authorization: Bearer «a1b2c3d4e5f6a7b8»", "eyJhbGciOiJIUzI1NiJ9.«eyJzdWIiOiIxIn0».c2ln", "postgres://app:«swordfish»@db/app", "«q7Xk2Lp9Zr4Vb8Nm3Ty6Hc1Wd5Fg0JsA»",
 	"-----BEGIN OPENSSH PRIVATE KEY-----\n«b3BlbnNzaC1r»\n-----END OPENSSH PRIVATE KEY-----",
@@ -42,7 +44,7 @@ func TestSecretsAreFoundAndRedacted(t *testing.T) {
 func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 	for _, text := range []string{
 		"Remember that I am vegan.", "I forgot my password, how do I reset it?", "What is my password?", "My password manager is Bitwarden.",
-		"The key is patience", "The secret is more butter", "My phone is 555-867-5309", "Order 1234567890123456 is late", "It was logged at 1767225600000",
+		"Remember my password manager is Bitwarden", "The key is patience", "The secret is more butter", "My phone is 555-867-5309", "Order 1234567890123456 is late", "It was logged at 1767225600000",
 		"I was born on 1990-05-03", "commit 828ad10f3c9e4b7a1d2e5f6a8b9c0d1e2f3a4b5c", "123e4567-e89b-12d3-a456-426614174000", "I use sk-learn-compatible models",
 		"TestARouteOverridesMemoryFieldByField2", "See https://example.com:8080/a@b", "My passport is in the top drawer", "I need to renew my passport in 2027",
 		"The bearer of responsibilities", "Pin the version to 1.26", "Each token is 4 characters", "I passed the exam with 95 points",
