@@ -126,12 +126,23 @@ func program(t testing.TB, name string) string {
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
 	}
+	need(t, err)
+	return path
+}
+
+// NeedVectors ends t, as a missing program would, unless this PostgreSQL has pgvector to install.
+func (s *Server) NeedVectors(t testing.TB) {
+	t.Helper()
+	need(t, s.execute(`BEGIN; CREATE EXTENSION IF NOT EXISTS vector; ROLLBACK`))
+}
+
+func need(t testing.TB, err error) {
+	t.Helper()
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatal(err)
 	} else if err != nil {
 		t.Skip(err)
 	}
-	return path
 }
 
 func newServer(t testing.TB) (s *Server, port string) {

@@ -40,7 +40,8 @@ type db struct {
 
 func connect(ctx context.Context, url string, o Options) (db, error) {
 	cfg, err := pgxpool.ParseConfig(url)
-	if err != nil {
+	// A stray @ shows that part of the password was taken for a name, which errors would then repeat.
+	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
 		// The cause quotes the URL, and cannot tell which part of a malformed one is the password.
 		return db{}, errors.New("the PostgreSQL URL is not valid: write it as postgres://user:password@host:5432/database, " +
 			"percent-encode the password, and check its options and the files they name")

@@ -59,20 +59,22 @@ func TestOnARealServer(t *testing.T) {
 		storetest.Run(t, func(t *testing.T) memory.Store { return open(t, server.Database(), Options{}) })
 	})
 	t.Run("VaultKeepsTheContract", func(t *testing.T) {
+		server.NeedVectors(t)
 		storetest.RunVault(t, func(t *testing.T) memory.Vault { return openVault(t, server.Database()) })
 	})
-	for name, test := range map[string]func(t *testing.T, url string){
+	for name, test := range map[string]func(*testing.T, *services.Server){
 		"RecordsExpireAndAreSwept":         recordsExpireAndAreSwept,
 		"ReplicasMayStartTogether":         replicasMayStartTogether,
 		"ANewerSchemaIsRefused":            aNewerSchemaIsRefused,
 		"OnlyVectorsNeedTheExtension":      onlyVectorsNeedTheExtension,
 		"NoTableHoldsAForgottenUsersWords": noTableHoldsAForgottenUsersWords,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, server.Database()) })
+		t.Run(name, func(t *testing.T) { test(t, server) })
 	}
 }
 
-func recordsExpireAndAreSwept(t *testing.T, url string) {
+func recordsExpireAndAreSwept(t *testing.T, server *services.Server) {
+	url := server.Database()
 	s := open(t, url, Options{Expire: time.Hour})
 	storetest.Expiry(t, s)
 	check(t, s.PutVersion(t.Context(), "live", nil))
@@ -87,7 +89,9 @@ func recordsExpireAndAreSwept(t *testing.T, url string) {
 	}
 }
 
-func replicasMayStartTogether(t *testing.T, url string) {
+func replicasMayStartTogether(t *testing.T, server *services.Server) {
+	server.NeedVectors(t)
+	url := server.Database()
 	var wg sync.WaitGroup
 	for range 6 {
 		wg.Go(func() {
@@ -105,7 +109,8 @@ func replicasMayStartTogether(t *testing.T, url string) {
 	storetest.Count(t, open(t, url, Options{}), open(t, url, Options{}))
 }
 
-func aNewerSchemaIsRefused(t *testing.T, url string) {
+func aNewerSchemaIsRefused(t *testing.T, server *services.Server) {
+	url := server.Database()
 	open(t, url, Options{})
 	execute(t, url, `UPDATE preface_schema SET version = 99`)
 	if _, err := OpenVault(t.Context(), url, Options{}); err == nil || !strings.Contains(err.Error(), "newer release") {
@@ -113,7 +118,8 @@ func aNewerSchemaIsRefused(t *testing.T, url string) {
 	}
 }
 
-func onlyVectorsNeedTheExtension(t *testing.T, url string) {
+func onlyVectorsNeedTheExtension(t *testing.T, server *services.Server) {
+	url := server.Database()
 	execute(t, url, fmt.Sprintf(`CREATE ROLE plain LOGIN PASSWORD '%s'; GRANT CREATE ON SCHEMA public TO plain`, services.Password))
 	v, ctx := openVault(t, strings.Replace(url, "//preface:", "//plain:", 1)), t.Context()
 	check(t, v.AddEpisodes(ctx, ada, 0, []memory.Episode{{ID: "a"}}))
@@ -126,13 +132,15 @@ func onlyVectorsNeedTheExtension(t *testing.T, url string) {
 	}
 	check(t, v.AddEpisodes(ctx, ada, 0, []memory.Episode{{ID: "a", Text: "replaced"}}))
 
+	server.NeedVectors(t)
 	execute(t, url, `CREATE EXTENSION vector`)
 	if pending, err := v.Unembedded(ctx, "m", 9); err != nil || len(pending) != 1 {
 		t.Errorf("with the extension, got %v, %v", pending, err)
 	}
 }
 
-func noTableHoldsAForgottenUsersWords(t *testing.T, url string) {
+func noTableHoldsAForgottenUsersWords(t *testing.T, server *services.Server) {
+	url := server.Database()
 	const secret = "secret"
 	s, v, ctx := open(t, url, Options{}), openVault(t, url), t.Context()
 	u := memory.User{Tenant: secret, ID: secret}

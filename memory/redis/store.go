@@ -59,7 +59,8 @@ var silence = sync.OnceFunc(logging.Disable)
 // until it is up. One that refuses the credentials, or has a newer schema, is.
 func Open(ctx context.Context, url string, o Options) (*Store, error) {
 	cfg, err := redis.ParseURL(url)
-	if err != nil {
+	// A # can only be part of a password, whose start would be taken for the port.
+	if err != nil || strings.Contains(url, "#") {
 		// The cause quotes the URL, or a part that may be the password.
 		return nil, errors.New("the Redis URL is not valid: write it as redis://user:password@host:6379/0 (rediss:// for TLS), " +
 			"percent-encode the password, and check its options")

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"errors"
 	"maps"
 	"strconv"
 	"sync"
@@ -120,6 +121,23 @@ func scrubEditsOneOwner(t *testing.T, s memory.Store) {
 	}
 	PutOwned(t, s, 1, 2, "afterwards")
 	Want(t, s, 2, "afterwards")
+}
+
+func scrubDisturbsNoOtherWriter(t *testing.T, s memory.Store) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		for n := range 10 {
+			err := s.Put(t.Context(), memory.Record{Key: Key(n + 1), Owner: [16]byte{1}, Data: []byte("gone")})
+			if err := errors.Join(err, s.Scrub(t.Context(), [16]byte{1}, func(memory.Record) []byte { return nil })); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	Count(t, s, s)
+	wg.Wait()
+	Want(t, s, 0, "50")
+	wantOwned(t, s, 1, nil)
 }
 
 // Expiry holds a new store that expires records, after an hour, to that.

@@ -28,6 +28,7 @@ func Run(t *testing.T, open func(*testing.T) memory.Store) {
 		"PutIfLosesNoUpdate":          putIfLosesNoUpdate,
 		"OwnedListsOneOwner":          ownedListsOneOwner,
 		"ScrubEditsOneOwner":          scrubEditsOneOwner,
+		"ScrubDisturbsNoOtherWriter":  scrubDisturbsNoOtherWriter,
 		"AClosedStoreRefusesAllCalls": aClosedStoreRefusesAllCalls,
 	} {
 		t.Run(name, func(t *testing.T) {

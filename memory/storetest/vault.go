@@ -48,7 +48,7 @@ func is[T any](t *testing.T, want T) func(T, error) {
 	return func(got T, err error) {
 		t.Helper()
 		if err != nil || !reflect.DeepEqual(got, want) {
-			t.Fatalf("got %+.60v, %v\nwant %+.60v", got, err, want)
+			t.Fatalf("got %.500q, %v\nwant %.500q", fmt.Sprint(got), err, fmt.Sprint(want))
 		}
 	}
 }
