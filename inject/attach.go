@@ -31,7 +31,7 @@ func (r *Request) attach(m *message) {
 	var note string
 	notePart := false
 	if m.note != nil && len(m.note.Pieces) > 0 {
-		note, notePart = m.note.text(), m.note.Part
+		note, notePart = m.note.text(&r.voice), m.note.Part
 		m.measureNote(note)
 	}
 	if m.head == "" && note == "" && !m.breakpoint {

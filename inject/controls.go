@@ -13,9 +13,16 @@ type Values struct {
 	User, Conversation   string
 	Task, Extra, Summary string
 	Vars                 map[string]string
-	// Profile and Episodes are remembered text, as lines.
-	Profile, Episodes string
-	// MemoryOff leaves Profile and Episodes out.
+	// Profile and Episodes are remembered text, as lines, which the keys name.
+	Profile, Episodes        string
+	ProfileKeys, EpisodeKeys Keys
+	// Looked is set if they were looked up for this turn, so that an empty Profile is news too.
+	Looked bool
+	// Opened is for a new pin: see Pin.
+	Opened int64
+	// Compaction, if set, is to be applied from now on.
+	Compaction *Compaction
+	// MemoryOff leaves out all that preface remembers.
 	MemoryOff bool
 	// Agent is set for a coding agent, whose tool results may be its user's own words.
 	Agent bool

@@ -15,19 +15,33 @@ import (
 
 // A Pin is what a conversation's system prompt was rendered from.
 type Pin struct {
-	Version string
+	Version string `json:"version"`
 	// Task is the one that the opening request asked for, and Told the one that
 	// the model was last told of. Empty means the version's own.
-	Task, Told                 string
-	Profile, Episodes, Summary string
-	Vars                       map[string]string
+	Task string `json:"task,omitzero"`
+	Told string `json:"told,omitzero"`
+
+	Profile     string `json:"profile,omitzero"`
+	ProfileKeys Keys   `json:"profile_keys,omitzero"`
+	Episodes    string `json:"episodes,omitzero"`
+	EpisodeKeys Keys   `json:"episode_keys,omitzero"`
+	// Summary is the request's own. Digest is a model's, of the messages before the one whose anchor is Cut.
+	Summary string            `json:"summary,omitzero"`
+	Digest  string            `json:"written_summary,omitzero"`
+	Cut     uint64            `json:"cut,omitzero,string"`
+	Vars    map[string]string `json:"vars,omitzero"`
+	// Opened is the Unix microsecond at which a user's conversation began.
+	Opened int64 `json:"opened,omitzero"`
+	// Erasures is the History's, as of the last that was reported.
+	Erasures int `json:"erasures,omitzero"`
 	// Parts is set if the client's system text came as parts, and Split if the
 	// shared part of the prompt ends a part, for a cache breakpoint.
-	Parts, Split bool
+	Parts bool `json:"parts,omitzero"`
+	Split bool `json:"split,omitzero"`
 	// HeadPart is set if text ahead of the first user message is a part of its own.
-	HeadPart bool
+	HeadPart bool `json:"head_part,omitzero"`
 	// Drop is set once the provider has been asked to drop reasoning that no longer matches.
-	Drop bool
+	Drop bool `json:"drop,omitzero"`
 }
 
 // Equal reports whether two pins, either of which may be nil, are the same.
@@ -37,15 +51,17 @@ func (p *Pin) Equal(q *Pin) bool {
 	}
 	return p.Version == q.Version && p.Task == q.Task && p.Told == q.Told && p.Profile == q.Profile &&
 		p.Episodes == q.Episodes && p.Summary == q.Summary && maps.Equal(p.Vars, q.Vars) &&
+		p.ProfileKeys == q.ProfileKeys && p.EpisodeKeys == q.EpisodeKeys && p.Digest == q.Digest && p.Cut == q.Cut &&
+		p.Opened == q.Opened && p.Erasures == q.Erasures &&
 		p.Parts == q.Parts && p.Split == q.Split && p.HeadPart == q.HeadPart && p.Drop == q.Drop
 }
 
 // An Entry is what one request added to its conversation.
 type Entry struct {
 	// Pin is set if the request made or changed it.
-	Pin *Pin
+	Pin *Pin `json:"pin,omitzero"`
 	// Notes replace earlier ones on the same messages.
-	Notes []Note
+	Notes []Note `json:"notes,omitempty"`
 }
 
 // Empty reports whether the entry adds nothing.
@@ -68,6 +84,12 @@ type History struct {
 	Idle time.Duration
 	// RolledOut is set if a turn that this request goes back on had the current version.
 	RolledOut bool
+	// Unrecorded is set if there is no Pin because the last reply could not be recorded. Its request had no memory.
+	Unrecorded bool
+	// Erasures counts the times that something was erased from Entries.
+	Erasures int
+	// Seen covers the notes that the provider holds.
+	Seen Seen
 }
 
 // A Chain identifies a conversation up to some message, by content alone. It
@@ -142,6 +164,16 @@ func (r *Request) HasHistory() bool {
 	return n > 0 || r.Continues != "" && !r.state.named
 }
 
+// Opening returns a sum of the first user message.
+func (r *Request) Opening() uint64 {
+	for i := range r.messages {
+		if r.messages[i].role == user {
+			return r.messages[i].sum
+		}
+	}
+	return 0
+}
+
 // settled counts the messages ahead of a reply that the request ends in, which the model will extend.
 func (r *Request) settled() int {
 	n := len(r.messages)
@@ -197,6 +229,8 @@ type Turn struct {
 	// Named if it will use Continues instead, and Stored if the provider will then hold the prompt.
 	Kept, Named, Stored bool
 	Continues           string
+	// Seen is for such a request, in a user's conversation.
+	Seen Seen
 
 	// reply holds the start of the reply if the request ended with that.
 	reply openReply

@@ -89,7 +89,7 @@ func (r *Request) System() string {
 func (r *Request) Note() (text string) {
 	for i := range r.messages {
 		if n := r.messages[i].note; n != nil {
-			text = n.text()
+			text = n.text(&r.voice)
 		}
 	}
 	return text

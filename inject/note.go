@@ -14,6 +14,8 @@ type Source uint8
 // The sources of a note's pieces.
 const (
 	MovedData Source = iota
+	NewProfile
+	Recalled
 	Clock
 	MovedFact
 	NewTask
@@ -26,8 +28,10 @@ func (s Source) expires() bool { return s == MovedData || s >= ConfigExtra }
 
 // A Piece is one labelled line or block of a note.
 type Piece struct {
-	Source Source
-	Text   string
+	Source Source `json:"source"`
+	Text   string `json:"text"`
+	// Keys name the lines of remembered text.
+	Keys Keys `json:"keys,omitzero"`
 }
 
 // Hold says what stands between a note's expiring pieces and their expiry. The ledger stores these numbers.
@@ -47,22 +51,22 @@ const (
 // A Note is the text that preface put at the end of one user message.
 type Note struct {
 	// Anchor is from the Chain of that message.
-	Anchor uint64
-	Pieces []Piece
+	Anchor uint64  `json:"anchor,string"`
+	Pieces []Piece `json:"pieces"`
 	// Part is set if it was a part of its own, and not the end of a string.
-	Part bool
-	Hold Hold
+	Part bool `json:"part,omitzero"`
+	Hold Hold `json:"hold,omitzero"`
 }
 
 func (m *message) anchor() uint64 { return binary.LittleEndian.Uint64(m.chain[:]) }
 
-func (n *Note) text() string {
+func (n *Note) text(v *voice) string {
 	if len(n.Pieces) == 1 {
-		return n.Pieces[0].Text
+		return v.say(&n.Pieces[0])
 	}
 	texts := make([]string, len(n.Pieces))
-	for i, p := range n.Pieces {
-		texts[i] = p.Text
+	for i := range n.Pieces {
+		texts[i] = v.say(&n.Pieces[i])
 	}
 	return strings.Join(texts, "\n")
 }
@@ -100,7 +104,7 @@ func (w *words) appendPiece(pieces []Piece, source Source, text string, m marker
 	case NewTask:
 		label = w.newTask
 	}
-	return append(pieces, Piece{source, label + " " + text})
+	return append(pieces, Piece{Source: source, Text: label + " " + text})
 }
 
 func sortPieces(pieces []Piece) []Piece {
@@ -108,22 +112,28 @@ func sortPieces(pieces []Piece) []Piece {
 	return pieces
 }
 
-// planNotes puts each known note back on its message, lets earlier turns'
-// extras expire, and writes this turn's note.
-func (w *rewriter) planNotes() error {
-	r := w.r
-	for _, e := range w.history.Entries {
+func (r *Request) loadNotes(h *History) {
+	for _, e := range h.Entries {
 		for i := range e.Notes {
 			r.notes[e.Notes[i].Anchor] = &e.Notes[i]
 		}
 	}
+}
+
+// planNotes puts each known note back on its message, lets earlier turns'
+// extras expire, and writes this turn's note.
+func (w *rewriter) planNotes() error {
+	r := w.r
+	r.loadNotes(w.history)
 	// Going backwards, bound and blocks describe what follows each message.
 	var current *message
 	bound, blocks := false, 0
 	for i := range slices.Backward(r.messages) {
 		m := &r.messages[i]
 		if m.role == user {
-			m.note = r.notes[m.anchor()]
+			if m.note = r.notes[m.anchor()]; w.values.MemoryOff {
+				w.hideMemory(m)
+			}
 			if current == nil {
 				current, w.turn, w.loopBound = m, i, bound
 			} else if m.note != nil && m.note.mayExpire() {
@@ -146,7 +156,7 @@ func (w *rewriter) planNotes() error {
 		// It is not replayed, so a changed task must be told again each time.
 		told := w.pin.Told
 		pieces, err := w.freshPieces()
-		w.homeless, w.pin.Told = (&Note{Pieces: pieces}).text(), told
+		w.homeless, w.pin.Told = (&Note{Pieces: pieces}).text(&r.voice), told
 		return err
 	case current.note != nil || w.history.Relayed > current.repliesBefore:
 		w.continueLoop(current)
@@ -195,7 +205,7 @@ func (w *rewriter) freshPieces() ([]Piece, error) {
 		pieces = words.appendPiece(pieces, NewTask, cmp.Or(task, words.noTask), w.marker)
 		w.pin.Told = w.values.Task
 	}
-	return sortPieces(pieces), nil
+	return sortPieces(w.appendMemory(pieces)), nil
 }
 
 // continueLoop keeps a tool loop's note as it was, clock included, unless the client changed an extra.

@@ -129,6 +129,9 @@ func (r *Request) addCall(id scan.Value, c call) {
 func (r *Request) startResult(id, name scan.Value) call {
 	r.messages[len(r.messages)-1].role, r.inResult = toolReply, false
 	if i, ok := r.callIndex[id.Sum()]; ok {
+		if m := &r.messages[len(r.messages)-1]; m.answers == 0 || i < m.answers {
+			m.answers = i + 1
+		}
 		return r.calls[i]
 	}
 	return call{name: name.Text()}

@@ -181,4 +181,25 @@ type Policy struct {
 	StreamUsage bool
 	// Hosted is set if the upstream is known not to parse chat-template control tokens.
 	Hosted bool
+
+	// usual is the route's own prompt, if Prompt is its canary.
+	usual *Prompt
+}
+
+// WithCanary returns p with canary in the place of its prompt.
+func (p *Policy) WithCanary(canary *Prompt) *Policy {
+	q := *p
+	if q.Prompt, q.usual = canary, p.Prompt; p.Extra != nil {
+		q.Extra = &Extra{p.Extra.template, canary}
+	}
+	return &q
+}
+
+// declares reports whether a request may set a variable. A canary refuses none that the usual prompt takes.
+func (p *Policy) declares(name string) bool {
+	_, ok := p.Prompt.spec.Vars[name]
+	if !ok && p.usual != nil {
+		_, ok = p.usual.spec.Vars[name]
+	}
+	return ok
 }

@@ -55,6 +55,7 @@ type Request struct {
 	lastReply   openReply
 	endsInReply bool
 	notes       map[uint64]*Note // by anchor
+	voice       voice
 	// headTask is the size of a task that heads the first user message.
 	headTask int
 	buffers
@@ -102,6 +103,7 @@ type message struct {
 	media   int    // bytes that are not text
 	blocks  int
 	calls   int  // len(Request.calls) after this message
+	answers int  // 1 + the index of the earliest call that it holds a result of, or 0
 	bound   bool // holds signed or encrypted reasoning
 	marked  bool // holds a cache marker of the client's
 	// markable is the last part that could take a cache marker.

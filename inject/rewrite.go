@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ type rewriter struct {
 	homeless string
 	// held is set if the provider already holds the prompt.
 	held bool
+	// pinnedEpisodes is set if this turn's episodes are in the system prompt.
+	pinnedEpisodes bool
 }
 
 // Untouched returns the body with only its "preface" object taken out. Call it instead of Rewrite.
@@ -69,7 +72,7 @@ func (r *Request) Rewrite(p *Policy, v *Values, h *History) (Result, error) {
 		return Result{Body: r.Untouched()}, nil
 	}
 	for name := range v.Vars {
-		if _, ok := p.Prompt.spec.Vars[name]; !ok {
+		if !p.declares(name) {
 			return Result{}, UnknownVar(name)
 		}
 	}
@@ -78,7 +81,9 @@ func (r *Request) Rewrite(p *Policy, v *Values, h *History) (Result, error) {
 		return Result{}, err
 	}
 	w.marker = marker{controlTokens: !p.Hosted, datamark: w.prompt.spec.Datamark}
+	r.voice = voice{w.prompt.words, w.marker}
 
+	r.dropBefore(w.pin.Cut)
 	r.remove(r.root.Get("preface"))
 	if err := r.filterTools(p); err != nil {
 		return Result{}, err
@@ -116,12 +121,15 @@ func (w *rewriter) choosePin() error {
 		w.pin = &Pin{
 			Version: w.prompt.version, Task: v.Task, Told: v.Task, Summary: v.Summary, Vars: v.Vars,
 			Parts: r.system.parts && r.system.clientParts() > 0, Split: w.addsBreakpoints(),
+			Opened: v.Opened, Erasures: h.Erasures,
 		}
-		if !v.MemoryOff {
-			w.pin.Profile, w.pin.Episodes = v.Profile, v.Episodes
-		}
+		w.pinMemory()
 	} else {
 		w.repin()
+		w.settleSummary()
+		if w.pin.Erasures = h.Erasures; h.Erasures > h.Pin.Erasures {
+			w.pinCause = CauseForgotten
+		}
 	}
 	w.held = h.Stored && w.pinCause == ""
 	if r.state.fixed && !w.held {
@@ -135,13 +143,15 @@ func (w *rewriter) repin() {
 	w.pin = &pin
 	if h.Borrowed {
 		// The notes that told of later tasks are not in this history.
-		pin.Told = pin.Task
+		pin.Told, pin.Opened = pin.Task, v.Opened
 	}
-	if pin.Summary != v.Summary || !maps.Equal(pin.Vars, v.Vars) || v.MemoryOff && pin.Profile+pin.Episodes != "" {
+	pin.Opened = cmp.Or(pin.Opened, v.Opened)
+	if pin.Summary != v.Summary || !maps.Equal(pin.Vars, v.Vars) {
 		pin.Summary, pin.Vars, w.pinCause = v.Summary, v.Vars, CauseRequestValues
-		if v.MemoryOff {
-			pin.Profile, pin.Episodes = "", ""
-		}
+	}
+	if v.MemoryOff && (pin.Profile != "" || pin.Episodes != "" || pin.Digest != "") {
+		pin.Profile, pin.ProfileKeys, pin.Episodes, pin.EpisodeKeys = "", "", "", ""
+		pin.Digest, pin.Cut, w.pinCause = "", 0, CauseRequestValues
 	}
 	switch rollout := w.policy.Rollout; {
 	case pin.Version == w.prompt.version:
@@ -217,6 +227,9 @@ func (w *rewriter) finish() *Turn {
 		Entry: w.entry, Current: w.pin, Prompt: w.prompt, reply: openReply{before: r.chain},
 		Kept: r.state.kept && !r.state.named, Named: r.state.named, Continues: r.Continues,
 		Stored: w.held || r.system.stored || r.API == Anthropic,
+	}
+	if (t.Kept || t.Named) && w.values.User != "" {
+		t.Seen = w.seen()
 	}
 	if h.Borrowed || !w.pin.Equal(h.Pin) {
 		t.Pin = w.pin

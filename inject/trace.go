@@ -19,13 +19,15 @@ const (
 
 	CauseExpiredExtra  Cause = "expired_extra"
 	CausePromptVersion Cause = "prompt_version"
+	CauseCompaction    Cause = "compaction"
+	CauseForgotten     Cause = "forgotten"
 	CauseLedgerMiss    Cause = "ledger_miss"
 )
 
 // Causes lists every Cause.
 var Causes = []Cause{
 	CauseClientTools, CauseClientSystem, CauseClientHistory, CauseModel, CauseRequestValues,
-	CauseExpiredExtra, CausePromptVersion, CauseLedgerMiss,
+	CauseExpiredExtra, CausePromptVersion, CauseCompaction, CauseForgotten, CauseLedgerMiss,
 }
 
 // ClientEdit reports whether the provider would have seen the same change without preface.
@@ -105,6 +107,8 @@ func (r *Request) Compare(res *Result, last *Trace) Break {
 		case was == t.Messages[i]:
 		case was.Client != t.Messages[i].Client:
 			return m.breakFor(CauseClientHistory)
+		case res.pinCause == CauseForgotten && m.role == user:
+			return m.breakFor(CauseForgotten)
 		case m.cause != "":
 			return m.breakFor(m.cause)
 		case m.role == toolReply && t.Version != last.Version:

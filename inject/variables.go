@@ -111,7 +111,11 @@ func (p *Prompt) appendValues(values []value, pin *Pin, user string, m marker) [
 	}
 	values[varProfile] = newValue(m.wrap(pin.Profile), true)
 	values[varEpisodes] = newValue(m.wrap(pin.Episodes), true)
-	values[varSummary] = newValue(m.wrap(pin.Summary), true)
+	summary := pin.Summary
+	if pin.Digest != "" {
+		summary = strings.TrimSpace(summary + "\n\n" + pin.Digest)
+	}
+	values[varSummary] = newValue(m.wrap(summary), true)
 	return values
 }
 

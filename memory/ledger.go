@@ -19,7 +19,11 @@ import (
 // An entry is filed under the conversation's content up to and including the
 // reply that its request got. The Ledger is safe for concurrent use.
 type Ledger struct {
-	store Store
+	store  Store
+	shared bool
+	// vault, if known, says which episodes have outlived their retention.
+	vault      Vault
+	afterErase atomic.Pointer[func(User)]
 	// writing makes the comparison with an existing entry and the write one step.
 	writing [64]sync.Mutex
 
@@ -37,7 +41,7 @@ type Ledger struct {
 
 // NewLedger returns a Ledger that owns s.
 func NewLedger(s Store) *Ledger {
-	l := &Ledger{store: s}
+	l := &Ledger{store: s, shared: s.Shared()}
 	l.serial.Store(uint64(time.Now().UnixMicro()))
 	l.restore()
 	return l
@@ -45,6 +49,15 @@ func NewLedger(s Store) *Ledger {
 
 // Close saves what the next process needs to explain breaks, and closes the store.
 func (l *Ledger) Close() error { return errors.Join(l.save(), l.store.Close()) }
+
+// Shared reports whether the store is one that replicas share, across the network.
+func (l *Ledger) Shared() bool { return l.shared }
+
+// Probe makes one small read, to see whether the store answers.
+func (l *Ledger) Probe(ctx context.Context) error {
+	_, err := l.store.Get(ctx, []Key{{}})
+	return err
+}
 
 // A Caller is whose conversation a request belongs to.
 type Caller struct {
@@ -64,12 +77,7 @@ func (c *Caller) scope(api *inject.API) [16]byte {
 	return digest(credential, c.Tenant, c.Route, api.Name, c.User, c.Conversation)
 }
 
-func (c *Caller) owner() (owner [16]byte) {
-	if c.User != "" {
-		owner = digest(nil, c.Tenant, c.User)
-	}
-	return owner
-}
+func (c *Caller) owner() [16]byte { return User{c.Tenant, c.User}.Owner() }
 
 // latestPin stands for a conversation id's most recent pin. An id alone may be
 // guessed or reused, and no content vouches for this pin, so the credential does.

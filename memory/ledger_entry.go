@@ -19,6 +19,13 @@ type entry struct {
 	// conversation's content stood, and whether the provider holds the prompt.
 	chain  inject.Chain
 	stored bool
+	seen   inject.Seen
+	// summary marks an entry that holds only a summary, which has yet to be applied.
+	summary bool
+	// erased counts the times that something was erased from it.
+	erased int
+	// epoch is 1 + the user's epoch when a turn began that went on into a tool loop, or 0.
+	epoch int64
 
 	// data and used are those of the Record that it was read from.
 	data []byte
@@ -27,8 +34,8 @@ type entry struct {
 
 // entryFormat is an entry's first byte. Every format that has been released must stay readable.
 //
-// Format 1 is a byte of flags, then the chain and the pin if the flags say so,
-// then the notes. Counts and the lengths of strings are unsigned varints. A
+// Format 1 is a byte of flags, then the chain, the user's state and the pin if the
+// flags say so, then the notes. Counts and the lengths of strings are unsigned varints. A
 // request decodes an entry for each of its turns, which is too often for JSON.
 const entryFormat = 1
 
@@ -50,16 +57,27 @@ func appendStrings(b []byte, texts ...string) []byte {
 	return b
 }
 
+func appendNumbers(b []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		b = binary.AppendUvarint(b, n)
+	}
+	return b
+}
+
 func (e *entry) encode() []byte {
 	hasChain := e.chain != inject.Chain{}
-	b := append(make([]byte, 0, 32), entryFormat, flags(e.ambiguous, e.stored, hasChain, e.Pin != nil))
+	hasState := e.erased != 0 || e.epoch != 0 || e.seen != inject.Seen{}
+	b := append(make([]byte, 0, 32), entryFormat, flags(e.ambiguous, e.stored, hasChain, e.Pin != nil, hasState, e.summary))
 	if hasChain {
 		b = append(b, e.chain[:]...)
 	}
+	if hasState {
+		b = appendStrings(appendNumbers(b, uint64(e.erased), uint64(e.epoch), e.seen.Profile), string(e.seen.Episodes))
+	}
 	if p := e.Pin; p != nil {
 		b = append(b, flags(p.Parts, p.Split, p.HeadPart, p.Drop))
-		b = appendStrings(b, p.Version, p.Task, p.Told, p.Profile, p.Episodes, p.Summary)
-		b = binary.AppendUvarint(b, uint64(len(p.Vars)))
+		b = appendStrings(b, p.Version, p.Task, p.Told, p.Profile, p.Episodes, p.Summary, p.Digest, string(p.ProfileKeys), string(p.EpisodeKeys))
+		b = appendNumbers(b, p.Cut, uint64(p.Opened), uint64(p.Erasures), uint64(len(p.Vars)))
 		if len(p.Vars) > 0 {
 			for _, name := range slices.Sorted(maps.Keys(p.Vars)) {
 				b = appendStrings(b, name, p.Vars[name])
@@ -71,7 +89,7 @@ func (e *entry) encode() []byte {
 		b = append(binary.LittleEndian.AppendUint64(b, n.Anchor), flags(n.Part), byte(n.Hold))
 		b = binary.AppendUvarint(b, uint64(len(n.Pieces)))
 		for _, p := range n.Pieces {
-			b = appendStrings(append(b, byte(p.Source)), p.Text)
+			b = appendStrings(append(b, byte(p.Source)), p.Text, string(p.Keys))
 		}
 	}
 	return b
@@ -93,13 +111,21 @@ func (d *decoder) take(n int) []byte {
 	return d.data[d.at-n : d.at]
 }
 
-// count reads a number of things that each take a byte or more.
-func (d *decoder) count() int {
+func (d *decoder) number() uint64 {
 	n, size := binary.Uvarint(d.data[d.at:])
-	if d.fault = d.fault || size <= 0 || n > uint64(len(d.data)-d.at-size); d.fault {
+	if d.fault = d.fault || size <= 0; d.fault {
 		return 0
 	}
 	d.at += size
+	return n
+}
+
+// count reads a number of things that each take a byte or more.
+func (d *decoder) count() int {
+	n := d.number()
+	if d.fault = d.fault || n > uint64(len(d.data)-d.at); d.fault {
+		return 0
+	}
 	return int(n)
 }
 
@@ -121,15 +147,20 @@ func decodeEntry(r Record) (entry, error) {
 	e := entry{data: r.Data, used: r.Used}
 	d := decoder{data: r.Data, text: string(r.Data)}
 	d.fault = d.take(1)[0] != entryFormat
-	var hasChain, hasPin bool
-	d.flags(&e.ambiguous, &e.stored, &hasChain, &hasPin)
+	var hasChain, hasPin, hasState bool
+	d.flags(&e.ambiguous, &e.stored, &hasChain, &hasPin, &hasState, &e.summary)
 	if hasChain {
 		e.chain = inject.Chain(d.take(len(e.chain)))
+	}
+	if hasState {
+		e.erased, e.epoch, e.seen.Profile = int(d.number()), int64(d.number()), d.number()
+		d.strings((*string)(&e.seen.Episodes))
 	}
 	if hasPin {
 		p := new(inject.Pin)
 		d.flags(&p.Parts, &p.Split, &p.HeadPart, &p.Drop)
-		d.strings(&p.Version, &p.Task, &p.Told, &p.Profile, &p.Episodes, &p.Summary)
+		d.strings(&p.Version, &p.Task, &p.Told, &p.Profile, &p.Episodes, &p.Summary, &p.Digest, (*string)(&p.ProfileKeys), (*string)(&p.EpisodeKeys))
+		p.Cut, p.Opened, p.Erasures = d.number(), int64(d.number()), int(d.number())
 		if n := d.count(); n > 0 {
 			for p.Vars = map[string]string{}; n > 0; n-- {
 				var name, text string
@@ -148,7 +179,7 @@ func decodeEntry(r Record) (entry, error) {
 		n.Pieces = make([]inject.Piece, d.count())
 		for j := range n.Pieces {
 			n.Pieces[j].Source = inject.Source(d.take(1)[0])
-			d.strings(&n.Pieces[j].Text)
+			d.strings(&n.Pieces[j].Text, (*string)(&n.Pieces[j].Keys))
 		}
 	}
 	if d.fault || d.at != len(d.data) {

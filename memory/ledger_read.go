@@ -25,6 +25,14 @@ type Visit struct {
 	// tenant keeps the statistics of routes and tenants apart.
 	tenant uint64
 	now    time.Time
+	// erasure is the owner's mark from before anything was read. blind is set if a read failed.
+	erasure []byte
+	blind   bool
+	// unsafe is set if nothing may be written for the request.
+	unsafe bool
+	// epoch is the entry's of that name: the last one read, from the reply at epochAt, and then the one to write.
+	epoch   int64
+	epochAt int
 
 	// candidates are the conversations that this request may continue, oldest
 	// first, and from is the one that it does.
@@ -51,6 +59,15 @@ func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, curre
 	if c.Conversation != "" {
 		v.latest = new(v.key(c.latestPin()))
 	}
+	if c.User != "" {
+		var err error
+		if v.erasure, err = l.erasureMark(ctx, v.owner); err != nil {
+			// The rest would fail too, and what was read without the mark could not be written safely.
+			req.Replies(inject.Chain{})
+			v.blind = true
+			return v, err
+		}
+	}
 	start, err := v.findContinued(ctx, req.Continues)
 	err = errors.Join(err, v.findEntries(ctx, req.Replies(start)))
 	if v.Pin == nil && v.latest != nil && req.HasHistory() {
@@ -66,6 +83,7 @@ func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, curre
 		v.Idle = min(v.Idle, now.Sub(t.At))
 		v.RolledOut = v.RolledOut || t.Trace.Version == current.Version()
 	}
+	v.blind = err != nil
 	return v, err
 }
 
@@ -94,6 +112,7 @@ func (v *Visit) findContinued(ctx context.Context, id string) (inject.Chain, err
 	e, err := v.ledger.read(ctx, key)
 	if e.Pin != nil {
 		v.Pin, v.Continued, v.Stored, v.Idle = e.Pin, true, e.stored, v.now.Sub(e.used)
+		v.Seen, v.Erasures = e.seen, e.Pin.Erasures+e.erased
 		v.candidates = v.ledger.threads.find([]Key{key})
 	}
 	if e.chain == (inject.Chain{}) {
@@ -113,6 +132,7 @@ func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
 	}
 	records, err := v.ledger.store.Get(ctx, keys)
 	if err != nil || len(records) == 0 {
+		v.Unrecorded = v.ledger.quiet.has(refused(keys[len(keys)-1].sum()))
 		return wrapRead(err)
 	}
 	byKey := make(map[Key]*Record, len(records))
@@ -135,8 +155,11 @@ func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
 			continue
 		}
 		v.Entries[i], v.Relayed, v.Idle = e.Entry, i+1, v.now.Sub(e.used)
-		if e.Pin != nil {
+		if v.Erasures += e.erased; e.Pin != nil {
 			v.Pin = e.Pin
+		}
+		if e.epoch != 0 {
+			v.epoch, v.epochAt = e.epoch, i
 		}
 	}
 	for i, key := range slices.Backward(keys) {
@@ -150,9 +173,21 @@ func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
 	}
 	if found := v.ledger.threads.find(keys); found != nil {
 		v.candidates = found
+		if v.ledger.shared && v.ledger.threads.find(keys[lastFound:]) == nil {
+			// Another replica has had a turn since, and has reported what changed in it.
+			v.from.ID, v.candidates = found[len(found)-1].ID, nil
+		}
 	}
 	return err
 }
+
+// LoopEpoch returns the epoch that KeepEpoch was given by the request that got the reply at the given index.
+func (v *Visit) LoopEpoch(reply int) (epoch int64, ok bool) {
+	return v.epoch - 1, v.epoch != 0 && v.epochAt == reply
+}
+
+// KeepEpoch has Record note the user's epoch, for the rest of a tool loop. Call it after Judge.
+func (v *Visit) KeepEpoch(epoch int64) { v.epoch = epoch + 1 }
 
 // Judge says how res, the rewrite of req, stands to earlier requests, and counts it among them.
 func (v *Visit) Judge(req *inject.Request, res *inject.Result) inject.Prefix {
@@ -170,7 +205,12 @@ func (v *Visit) Judge(req *inject.Request, res *inject.Result) inject.Prefix {
 	default:
 		p.Break = v.compare(req, res)
 	}
-	v.History, v.candidates = inject.History{}, nil
+	if v.from.Blind && p.Cause != "" && !p.Cause.ClientEdit() {
+		p.Cause = inject.CauseLedgerMiss
+	}
+	// The pin that it could not read still stands, unless this one is written over it.
+	v.unsafe = v.blind && (v.erasure == nil && v.owner != [16]byte{} || v.ledger.shared && p.Running && v.Pin == nil)
+	v.from.Blind, v.History, v.candidates, v.epoch = v.blind, inject.History{}, nil, 0
 	return p
 }
 

@@ -115,22 +115,26 @@ var fullEntry = entry{
 	Entry: inject.Entry{
 		Pin: &inject.Pin{
 			Version: "v", Task: "a", Told: "b", Profile: "c", Episodes: "d", Summary: "e",
+			Digest: "f", ProfileKeys: "g", EpisodeKeys: "h", Cut: 1, Opened: 2, Erasures: 3,
 			Vars: map[string]string{"y": "2", "x": "1"}, Parts: true, Drop: true,
 		},
 		Notes: []inject.Note{
 			{Anchor: 0x0102030405060708, Part: true, Hold: inject.Kept, Pieces: []inject.Piece{
-				{Source: inject.MovedData}, {Source: inject.Clock}, {Source: inject.MovedFact}, {Source: inject.NewTask},
+				{Source: inject.MovedData}, {Source: inject.NewProfile, Keys: "k"}, {Source: inject.Recalled},
+				{Source: inject.Clock}, {Source: inject.MovedFact}, {Source: inject.NewTask},
 				{Source: inject.ConfigExtra}, {Source: inject.MovedExtra}, {Source: inject.RequestExtra, Text: "z"},
 			}},
 			{Hold: inject.Cached, Pieces: []inject.Piece{}},
 		},
 	},
-	stored: true, chain: inject.Chain{15: 0xff},
+	stored: true, chain: inject.Chain{15: 0xff}, erased: 4, epoch: 5, seen: inject.Seen{Profile: 6, Episodes: "s"},
 }
 
 func TestAnEntryOfFormatOneStaysReadable(t *testing.T) {
-	data, err := hex.DecodeString("010e" + "000000000000000000000000000000ff" + "09" + "017601610162016301640165" + "020178013101790132" +
-		"02" + "0807060504030201" + "0103" + "07" + "00000100020003000400050006017a" + "0000000000000000" + "0002" + "00")
+	data, err := hex.DecodeString("011e" + "000000000000000000000000000000ff" + "0405060173" +
+		"09" + "017601610162016301640165" + "016601670168" + "010203" + "020178013101790132" +
+		"02" + "0807060504030201" + "0103" + "09" + "000000" + "0100016b" + "020000030000040000050000060000070000" + "08017a00" +
+		"0000000000000000" + "0002" + "00")
 	if err != nil {
 		t.Fatal(err)
 	}

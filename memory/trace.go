@@ -16,6 +16,8 @@ type thread struct {
 	At    time.Time
 	// ID is the Serial of the conversation's first request, and Serial that of this one.
 	ID, Serial uint64
+	// Blind is set if the request went out while the store was failing.
+	Blind bool
 }
 
 // A Lineage places a request among those that this process has seen.
@@ -92,7 +94,7 @@ func (t *threads) advance(from threadState, trace *inject.Trace, now time.Time, 
 			size = 0
 		}
 	}
-	*live = thread{trace, now, from.ID, from.Serial}
+	*live = thread{trace, now, from.ID, from.Serial, from.Blind}
 	for _, key := range keys {
 		t.add(key.sum(), live, size)
 		size = 0

@@ -33,7 +33,10 @@ func (r *request) chat() (err error) {
 	if r.route.Upstream == nil {
 		return errNoUpstream
 	}
-	r.ledgerFailed(x.StoreErr)
+	r.storeFailed(x.StoreErr)
+	if x.Asks() {
+		x.Ask = r.asker()
+	}
 	if r.generates() {
 		r.route.metrics.Prompt(&x.Sizes, &x.Prefix, x.Marked)
 	}
@@ -101,12 +104,5 @@ func (r *request) generates() bool { return r.rewritten() && r.in.Endpoint.Kind 
 
 // record tells the ledger what the model answered.
 func (r *request) record(got *reply.Reply) {
-	r.ledgerFailed(r.x.Finish(context.Background(), got))
-}
-
-func (r *request) ledgerFailed(err error) {
-	if err != nil {
-		r.route.metrics.LedgerError()
-		r.server.log.Warn("the ledger failed; going on without it", "route", r.route.Name, "error", err)
-	}
+	r.storeFailed(r.x.Finish(context.Background(), got))
 }

@@ -40,10 +40,12 @@ func (r *request) send(out outgoing) error {
 	return r.call.Do(r.route.pool, request, &r.ctx.Response.Header)
 }
 
+// dropsKeys reports whether the client's key stays here: it was meant for preface, or ours replaces it.
+func (r *request) dropsKeys() bool { return r.route.key != nil || r.table.rules.NeedsKey() }
+
 func (r *request) appendHead(dst []byte, out outgoing) []byte {
 	h, route := &r.ctx.Request.Header, r.route
-	// A key that was meant for preface, or that ours replaces, stays here.
-	dropKeys := route.key != nil || r.table.rules.NeedsKey()
+	dropKeys := r.dropsKeys()
 	identity := r.rewritten() && r.x.Stream
 	var beta string
 	if r.x != nil {
@@ -178,6 +180,9 @@ func (r *request) seal() {
 		if prefix := r.x.Prefix.String(); prefix != "" {
 			h.Set("X-Preface-Prefix", prefix)
 		}
+	}
+	if r.unavailable {
+		h.Set("X-Preface-Memory", "unavailable")
 	}
 	if r.recovered {
 		h.Set("X-Preface-Recovered", "drop_block")

@@ -39,6 +39,7 @@ type request struct {
 	relay        relay
 	ticket       inspector.Ticket
 	recovered    bool
+	unavailable  bool // a store failed it
 	outlives     bool // the reply goes on after the handler has returned, and calls end
 
 	status int

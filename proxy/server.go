@@ -22,11 +22,9 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/preface/preface/config"
-	"github.com/preface/preface/internal/admin"
 	"github.com/preface/preface/internal/inspector"
 	"github.com/preface/preface/memory"
 	"github.com/preface/preface/memory/keeper"
-	"github.com/preface/preface/proxy/access"
 	"github.com/preface/preface/proxy/metrics"
 	"github.com/preface/preface/proxy/rewrite"
 )
@@ -66,6 +64,8 @@ type Server struct {
 	chats     atomic.Int64
 	draining  atomic.Bool
 
+	storeComplaint, summaryComplaint complaint
+
 	mu      sync.Mutex
 	clients map[*client]struct{}
 	running sync.WaitGroup // the accept loop and each client
@@ -79,8 +79,8 @@ func Start(o Options) (_ *Server, err error) {
 		waits:    cmp.Or(o.waits, defaultWaits),
 		clients:  map[*client]struct{}{},
 	}
-	s.rewriter.Keeper = o.Keeper
-	s.metrics = metrics.New(o.Version, s.inFlight)
+	s.rewriter.Keeper, s.rewriter.Summarised = o.Keeper, s.summarised
+	s.metrics = metrics.New(o.Version, s.inFlight, s.storeUp)
 	defer func() {
 		for _, l := range []net.Listener{s.listener, s.adminListener} {
 			if err != nil && l != nil {
@@ -106,8 +106,9 @@ func Start(o Options) (_ *Server, err error) {
 	if !o.NoAdmin {
 		s.inspector = inspector.New(inspector.Options{
 			Config:   func() *config.Config { return s.table.Load().cfg },
-			Rewriter: s.rewriter, Metrics: s.metrics.Gatherer(), Text: o.InspectText,
+			Rewriter: s.rewriter, Keeper: o.Keeper, Metrics: s.metrics.Gatherer(), Text: o.InspectText,
 		})
+		o.Ledger.AfterErase(s.inspector.Forget)
 		s.admin = s.newAdmin()
 		go s.admin.Serve(s.adminListener) //nolint:errcheck // it ends when Shutdown closes it
 	}
@@ -138,21 +139,6 @@ func (s *Server) newHTTP() *fasthttp.Server {
 		NoDefaultServerHeader:        true,
 		NoDefaultContentType:         true,
 		NoDefaultDate:                true,
-	}
-}
-
-func (s *Server) newAdmin() *http.Server {
-	return &http.Server{
-		Handler: admin.Handler(admin.Options{
-			Metrics: s.metrics.Handler(),
-			Ready:   func() bool { return !s.draining.Load() },
-			Rules:   func() *access.Rules { return s.table.Load().adminRules },
-		}),
-		ReadTimeout:    s.waits.header,
-		WriteTimeout:   s.waits.stall,
-		IdleTimeout:    s.waits.idle,
-		MaxHeaderBytes: maxHeader,
-		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 }
 
@@ -222,6 +208,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 		}
 	}
 
+	s.rewriter.Close()
 	s.reloading.Lock()
 	s.table.Load().closePools(nil)
 	s.reloading.Unlock()

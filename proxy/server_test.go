@@ -254,7 +254,7 @@ func withStore(fail func() error) func(*Options) {
 func TestAFailingLedgerIsCountedAndFailsNoRequest(t *testing.T) {
 	h := start(t, "upstream: echo", withStore(func() error { return errors.New("disk full") }))
 	equal(t, "status", h.post(chatPath, question, "X-Preface-Task: steer").status, 200)
-	h.shows(`preface_ledger_errors_total{route="default"} 1`)
+	h.shows(`preface_store_errors_total{route="default"} 1`)
 	contains(t, "log", h.logs.String(), "disk full")
 }
 
@@ -293,5 +293,5 @@ func TestMetricsAreDocumentedAndNothingPrivateIsRecorded(t *testing.T) {
 	for _, name := range regexp.MustCompile(`# TYPE (preface_\w+)`).FindAllStringSubmatch(metrics, -1) {
 		contains(t, "docs/metrics.md", string(docs), "`"+name[1]+"`")
 	}
-	equal(t, "the admin port's root", h.at(h.AdminAddr(), http.MethodGet, "/", "").status, 404)
+	equal(t, "an unknown admin path", h.at(h.AdminAddr(), http.MethodGet, "/", "").status, 404)
 }

@@ -77,10 +77,13 @@ func (s *Server) swap(cfg *config.Config) error {
 		adminRules: access.New(cfg, s.adminLoopback),
 		routes:     map[*config.Route]*route{},
 	}
-	versions := map[string]string{}
+	var versions []metrics.Prompt
 	for _, c := range cfg.Routes {
 		r := &route{Route: c}
-		t.routes[c], versions[c.Name] = r, c.Policy.Prompt.Version()
+		t.routes[c], versions = r, append(versions, metrics.Prompt{Route: c.Name, Version: c.Policy.Prompt.Version()})
+		if c.Canary != nil {
+			versions = append(versions, metrics.Prompt{Route: c.Name, Version: c.Canary.Version()})
+		}
 		if c.Upstream == nil {
 			continue
 		}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/preface/preface/config"
 	"github.com/preface/preface/memory"
-	"github.com/preface/preface/memory/sqlite"
+	"github.com/preface/preface/memory/keeper"
+	"github.com/preface/preface/memory/stores"
 	"github.com/preface/preface/proxy"
 )
 
@@ -18,12 +19,14 @@ import (
 type proxyFlags struct {
 	promptFlags
 	Upstream string `placeholder:"URL" help:"The provider's base URL, or echo for the built-in model [$PREFACE_UPSTREAM]."`
-	Data     string `placeholder:"DIR" help:"Folder for the ledger (default: your state directory) [$PREFACE_DATA]."`
+	Data     string `placeholder:"DIR" help:"Folder for the ledger and memory (default: your state directory) [$PREFACE_DATA]."`
+	Postgres string `placeholder:"URL" help:"Keep memory and the ledger in PostgreSQL, for many replicas [$PREFACE_POSTGRES]."`
+	Redis    string `placeholder:"URL" help:"Keep the ledger in Redis [$PREFACE_REDIS]."`
 }
 
 func (p proxyFlags) flags() config.Flags {
 	f := p.promptFlags.flags()
-	f.Upstream, f.Data = p.Upstream, p.Data
+	f.Upstream, f.Data, f.Postgres, f.Redis = p.Upstream, p.Data, p.Postgres, p.Redis
 	return f
 }
 
@@ -65,33 +68,40 @@ func (s *serveCmd) Run(c *console) error {
 	return nil
 }
 
-// service is a running proxy with its ledger and its watch on the config.
+// service is a running proxy with its stores and its watch on the config.
 type service struct {
 	*proxy.Server
 	ledger *memory.Ledger
+	keeper *keeper.Keeper
 	// unwatch ends the watch and returns the config in force.
 	unwatch func() *config.Config
 }
 
-// startService opens the ledger and starts the proxy that o describes.
+// startService opens the stores and starts the proxy that o describes.
 func startService(o proxy.Options, reload <-chan os.Signal, load func() (*config.Config, error)) (*service, error) {
 	cfg, log := o.Config, o.Logger
-	const dataHint = "\n  hint: pass --data with a folder that preface may write to"
-	if cfg.Data == "" {
-		return nil, errors.New("there is no home folder to keep the ledger in" + dataHint)
-	}
-	store, err := sqlite.Open(cfg.Data, sqlite.Options{
-		Expire:  cfg.Ledger.Expire,
-		MaxSize: cfg.Ledger.MaxSize,
-		OnError: func(err error) { log.Error("ledger failed", "error", err) },
+	store, vault, err := stores.Open(context.Background(), stores.Options{
+		Dir: cfg.Data, Postgres: string(cfg.Postgres), Redis: string(cfg.Redis),
+		Expire: cfg.Ledger.Expire, MaxSize: cfg.Ledger.MaxSize,
+		OnError: func(err error) { log.Error("a store failed", "error", err) },
 	})
-	if err != nil {
+	const dataHint = "\n  hint: pass --data with a folder that preface may write to"
+	switch {
+	case errors.Is(err, stores.ErrNoFolder):
+		return nil, errors.New("there is no home folder to keep the ledger in" + dataHint)
+	case err != nil && cfg.Postgres == "" && cfg.Redis == "":
 		return nil, fmt.Errorf("cannot keep the ledger: %w%s", err, dataHint)
+	case err != nil:
+		return nil, fmt.Errorf("cannot open the stores: %w", err)
 	}
 	o.Ledger = memory.NewLedger(store)
+	o.Ledger.Follow(vault)
+	if o.Keeper, err = keeper.New(vault, o.Ledger, cfg, log); err != nil {
+		return nil, errors.Join(err, vault.Close(), o.Ledger.Close())
+	}
 	server, err := proxy.Start(o)
 	if err != nil {
-		return nil, errors.Join(err, o.Ledger.Close())
+		return nil, errors.Join(err, o.Keeper.Close(), o.Ledger.Close())
 	}
 
 	warn := func() {
@@ -107,16 +117,17 @@ func startService(o proxy.Options, reload <-chan os.Signal, load func() (*config
 			server.Reload(next, err)
 			if err == nil {
 				cfg = next
+				o.Keeper.Reload(next)
 				warn()
 			}
 		})
 		last <- cfg
 	}()
-	return &service{server, o.Ledger, func() *config.Config { cancel(); return <-last }}, nil
+	return &service{server, o.Ledger, o.Keeper, func() *config.Config { cancel(); return <-last }}, nil
 }
 
 // stop waits for open requests until the drain time is up or hurry receives.
-// The ledger closes last, because they write to it.
+// The stores close last, because requests write to them.
 func (s *service) stop(hurry <-chan os.Signal) error {
 	ctx, cancel := context.WithTimeout(context.Background(), s.unwatch().Drain)
 	defer cancel()
@@ -130,6 +141,9 @@ func (s *service) stop(hurry <-chan os.Signal) error {
 	err := s.Shutdown(ctx)
 	if ctx.Err() != nil {
 		err = nil // cutting requests was asked for, and the proxy has logged it
+	}
+	if closeErr := s.keeper.Close(); closeErr != nil {
+		err = errors.Join(err, fmt.Errorf("close memory: %w", closeErr))
 	}
 	if closeErr := s.ledger.Close(); closeErr != nil {
 		err = errors.Join(err, fmt.Errorf("close the ledger: %w", closeErr))

@@ -179,7 +179,7 @@ func TestAFailingStoreCostsTheCacheAndNotThePrompt(t *testing.T) {
 		c.at(1).say("one")
 		w.store.down.Store(true)
 		c.at(2).say("two").misses().has("ROLE-ONE", "10:02")
-		if w.metric("ledger_errors_total") == 0 {
+		if w.metric("store_errors_total") == 0 {
 			w.t.Error("the failure was not counted")
 		}
 		w.store.down.Store(false)

@@ -21,8 +21,8 @@ type Route struct {
 	tokens   counters[tokenKind]
 	layers   [inject.NumLayers]func() layer // made on first use, so that an unused layer has no series
 
-	prefixBytes, stableBytes, marked, recovered, ledgerErrors prometheus.Counter
-	stableRatio, overhead, firstByte                          prometheus.Observer
+	prefixBytes, stableBytes, marked, recovered, storeErrors prometheus.Counter
+	stableRatio, overhead, firstByte                         prometheus.Observer
 }
 
 type (
@@ -37,16 +37,16 @@ type (
 // Route returns the recorder for a route. Its series carry on from any earlier one's.
 func (m *Metrics) Route(name string) *Route {
 	r := &Route{
-		all:          m,
-		name:         name,
-		prefixBytes:  m.prefixBytes.WithLabelValues(name),
-		stableBytes:  m.stableBytes.WithLabelValues(name),
-		marked:       m.marked.WithLabelValues(name),
-		recovered:    m.recovered.WithLabelValues(name),
-		ledgerErrors: m.ledgerErrors.WithLabelValues(name),
-		stableRatio:  m.stableRatio.WithLabelValues(name),
-		overhead:     m.overhead.WithLabelValues(name),
-		firstByte:    m.firstByte.WithLabelValues(name),
+		all:         m,
+		name:        name,
+		prefixBytes: m.prefixBytes.WithLabelValues(name),
+		stableBytes: m.stableBytes.WithLabelValues(name),
+		marked:      m.marked.WithLabelValues(name),
+		recovered:   m.recovered.WithLabelValues(name),
+		storeErrors: m.storeErrors.WithLabelValues(name),
+		stableRatio: m.stableRatio.WithLabelValues(name),
+		overhead:    m.overhead.WithLabelValues(name),
+		firstByte:   m.firstByte.WithLabelValues(name),
 	}
 	r.requests.find = func(o outcome) prometheus.Counter {
 		return m.requests.WithLabelValues(name, o.api, strconv.Itoa(o.code))
@@ -114,8 +114,8 @@ func (r *Route) Cut(side string) { r.all.cut.WithLabelValues(r.name, side).Inc()
 // Recovered counts a request that was sent a second time.
 func (r *Route) Recovered() { r.recovered.Inc() }
 
-// LedgerError counts a failed read or write of the ledger.
-func (r *Route) LedgerError() { r.ledgerErrors.Inc() }
+// StoreError counts a request that a store failed.
+func (r *Route) StoreError() { r.storeErrors.Inc() }
 
 // counters remembers the series that find has looked up.
 type counters[K comparable] struct {

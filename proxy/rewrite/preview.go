@@ -25,8 +25,9 @@ var emptyTurns = map[*inject.API]string{
 
 const emptyMessages = `{"messages":[{"role":"user","content":""}]}`
 
-// Preview rewrites in without the Rewriter's ledger. With no body, it shows the prompt alone.
-func (*Rewriter) Preview(cfg *config.Config, in *Incoming) (*Preview, error) {
+// Preview rewrites in without the Rewriter's ledger, but with its Keeper, and stores
+// nothing. With no body, it shows the prompt alone.
+func (r *Rewriter) Preview(cfg *config.Config, in *Incoming) (*Preview, error) {
 	request := *in
 	if in.Body == nil {
 		request.Body = []byte(emptyMessages)
@@ -35,13 +36,15 @@ func (*Rewriter) Preview(cfg *config.Config, in *Incoming) (*Preview, error) {
 		}
 	}
 	p := &Preview{}
-	x, err := New(memory.NewLedger(memory.NewVolatile())).inspect(context.Background(), cfg, &request, func(req *inject.Request) {
+	fresh := New(memory.NewLedger(memory.NewVolatile()))
+	fresh.Keeper = r.Keeper
+	x, err := fresh.inspect(context.Background(), cfg, &request, func(req *inject.Request) {
 		p.System, p.Segments, p.Note = req.System(), req.Segments(), req.Note()
 	})
 	if err != nil {
 		return nil, err
 	}
-	p.Exchange = x
+	p.Exchange, x.visit = x, nil
 	if in.Body == nil {
 		made, total := x.Sizes[inject.LayerMessages].Bytes, x.Sizes[inject.LayerTotal].Bytes
 		x.Sizes[inject.LayerMessages] = inject.Size{}

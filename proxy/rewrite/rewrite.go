@@ -36,12 +36,15 @@ type Incoming struct {
 	Now       time.Time
 }
 
-// A Rewriter is safe for concurrent use.
+// A Rewriter is safe for concurrent use, once its fields are set.
 type Rewriter struct {
-	// Keeper, unless nil, has users' memory. Set it before the first request.
+	// Keeper, unless nil, has users' memory.
 	Keeper *keeper.Keeper
+	// Summarised, unless nil, is told how each attempt at a summary ended.
+	Summarised func(route string, err error)
 
-	ledger *memory.Ledger
+	ledger  *memory.Ledger
+	writers writers
 }
 
 // New returns a Rewriter that keeps conversations in ledger.
@@ -61,10 +64,22 @@ type Exchange struct {
 	// Prefix and Lineage are zero unless the request asks for a reply.
 	Prefix inject.Prefix
 	memory.Lineage
-	// StoreErr is a failure of the ledger that the request went on without.
+	// StoreErr is a failure of a store that the request went on without.
 	StoreErr error
+	// Ask must be set before Finish if Asks reports that it will be used.
+	Ask keeper.Asker
 
-	visit *memory.Visit
+	rewriter *Rewriter
+	visit    *memory.Visit
+	lesson   *lesson
+	draft    *draft
+	// patience is what is left of memory.deadline, if that applies.
+	patience time.Duration
+}
+
+// Asks reports whether a model may be asked something once the reply has come.
+func (x *Exchange) Asks() bool {
+	return x.visit != nil && (x.draft != nil || x.lesson != nil && x.Route.Memory.Extract != "")
 }
 
 // Rewrite prepares a Generate or Count request. A refusal is an *inject.Error.
@@ -78,7 +93,7 @@ func (r *Rewriter) Rewrite(ctx context.Context, cfg *config.Config, in *Incoming
 // serves the next request while it is still in the processor's cache.
 func (r *Rewriter) inspect(ctx context.Context, cfg *config.Config, in *Incoming, look func(*inject.Request)) (*Exchange, error) {
 	req, err := inject.Read(in.Endpoint, in.Body, cfg.Limits)
-	x := &Exchange{Target: locate(cfg, in, req)}
+	x := &Exchange{Target: locate(cfg, in, req), rewriter: r}
 	switch {
 	case err != nil && x.Bypassed:
 		x.Body = in.Body
@@ -100,7 +115,6 @@ func (r *Rewriter) inspect(ctx context.Context, cfg *config.Config, in *Incoming
 }
 
 func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *inject.Request) error {
-	policy := &x.Route.Policy
 	values, err := readValues(x.Route, in, req)
 	if err != nil {
 		return err
@@ -110,8 +124,7 @@ func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *
 		caller.Credential = in.Credential
 	}
 	x.User, x.Conversation = values.User, values.Conversation
-	var visit *memory.Visit
-	visit, x.StoreErr = r.ledger.Find(ctx, &caller, req, policy.Prompt, in.Now)
+	visit, policy := r.consult(ctx, x, &caller, req, &values)
 
 	if x.Result, err = req.Rewrite(policy, &values, &visit.History); err != nil {
 		if _, refusal := errors.AsType[*inject.Error](err); !refusal {
@@ -130,6 +143,36 @@ func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *
 	return nil
 }
 
+// consult asks the stores about the request, and adds what they know to v.
+func (r *Rewriter) consult(ctx context.Context, x *Exchange, c *memory.Caller, req *inject.Request, v *inject.Values) (visit *memory.Visit, policy *inject.Policy) {
+	m := &x.Route.Memory
+	remembers := c.User != "" && r.Keeper != nil && !v.MemoryOff
+	if m.Deadline > 0 && (remembers || r.ledger.Shared()) {
+		// A fifth is kept back, so that a slow lookup does not cost the turn its record too.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, m.Deadline-m.Deadline/5)
+		defer func(start time.Time) {
+			x.patience = max(m.Deadline-time.Since(start), 1)
+			cancel()
+		}(time.Now())
+	}
+	prompt := drawn(x.Route, c, req)
+	visit, x.StoreErr = r.ledger.Find(ctx, c, req, prompt, v.Now)
+	policy = policyFor(x.Route, prompt, visit.Pin)
+	summarises := m.Summary.Model != "" && !v.MemoryOff
+	if x.StoreErr != nil || !remembers && !summarises {
+		return visit, policy
+	}
+	at := req.Survey(&visit.History)
+	if summarises && at.Fresh {
+		x.StoreErr = r.compact(ctx, x, req, visit, policy.Prompt, v)
+	}
+	if remembers && x.StoreErr == nil {
+		x.StoreErr = r.remember(ctx, x, memory.User{Tenant: c.Tenant, ID: c.User}, req, visit, &at, v)
+	}
+	return visit, policy
+}
+
 // Recover looks at the body of the provider's 400. If preface's own edit may have
 // unbound signed reasoning, it changes Body and Beta, once, and reports that
 // they should be sent.
@@ -137,11 +180,17 @@ func (x *Exchange) Recover(errorBody []byte) bool {
 	return !x.Prefix.Cause.ClientEdit() && x.Result.Recover(errorBody)
 }
 
-// Finish records a successful reply, whole or as far as it got. Call it before
+// Finish records a successful reply, and learns from it, whole or as far as it got. Call it before
 // the client can see the reply's end. Only the first call counts.
 func (x *Exchange) Finish(ctx context.Context, r *reply.Reply) error {
-	if x.visit == nil {
+	visit := x.visit
+	if visit == nil {
 		return nil
+	}
+	if x.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, x.patience)
+		defer cancel()
 	}
 	var chains []inject.Chain
 	for i := range r.Choices {
@@ -149,7 +198,20 @@ func (x *Exchange) Finish(ctx context.Context, r *reply.Reply) error {
 			chains = append(chains, x.Turn.After(c)...)
 		}
 	}
-	return x.Record(ctx, r.ID, chains...)
+	l := x.lesson
+	if l != nil {
+		l.hear(r, &x.Route.Memory, visit)
+	}
+	err := x.Record(ctx, r.ID, chains...)
+	if l != nil {
+		if learnErr := x.rewriter.Keeper.Learn(ctx, &x.Route.Memory, l.user, l.epoch, l.Exchange, x.Ask); learnErr != nil {
+			err = errors.Join(err, fmt.Errorf("capture the exchange: %w", learnErr))
+		}
+	}
+	if x.draft != nil && x.Ask != nil {
+		x.rewriter.summarise(x, visit)
+	}
+	return err
 }
 
 // Record is Finish for a reply that is known only by its id and by the chains of later requests.
