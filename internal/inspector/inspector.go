@@ -7,6 +7,7 @@
 package inspector
 
 import (
+	"context"
 	"hash/maphash"
 	"sync"
 	"time"
@@ -71,12 +72,17 @@ type request struct {
 
 // Saw notes a rewritten request that asks for a reply. x.Body is valid only during the call.
 func (i *Inspector) Saw(in *rewrite.Incoming, x *rewrite.Exchange) Ticket {
-	user := i.hash(memory.User{Tenant: in.Tenant, ID: x.User})
-	var kept *text
-	if i.Text {
-		kept = i.copyText(in, x)
+	if !i.Text {
+		return i.add(in, x, nil)
 	}
+	ticket := i.add(in, x, i.copyText(in, x))
+	// A delete during the rewrite came too early to find this text. Reading it drops it then.
+	i.readTexts().get(context.Background(), ticket)
+	return ticket
+}
 
+func (i *Inspector) add(in *rewrite.Incoming, x *rewrite.Exchange, kept *text) Ticket {
+	user := i.hash(memory.User{Tenant: in.Tenant, ID: x.User})
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.last++

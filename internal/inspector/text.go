@@ -37,9 +37,12 @@ func (i *Inspector) copyText(in *rewrite.Incoming, x *rewrite.Exchange) *text {
 	if t.size() > maxText {
 		return nil
 	}
-	var err error
-	if t.epoch, err = i.epoch(context.Background(), t.user); err != nil {
-		return nil
+	var known bool
+	if t.epoch, known = x.Epoch(); !known {
+		var err error
+		if t.epoch, err = i.epoch(context.Background(), t.user); err != nil {
+			return nil
+		}
 	}
 	t.body, t.endpoint.Model = bytes.Clone(t.body), strings.Clone(t.endpoint.Model)
 	t.user.ID, t.conversation = strings.Clone(t.user.ID), strings.Clone(t.conversation)
