@@ -78,7 +78,9 @@ func (s *scanner) text(end int, sign string) {
 		}
 	}
 	if text != "" {
-		s.tags = append(s.tags, &tag{at: *s.at, name: textTag, text: text})
+		at := *s.at
+		at.line += strings.Count(s.src[s.counted:s.pos], "\n")
+		s.tags = append(s.tags, &tag{at: at, name: textTag, text: text})
 	}
 	s.at.line += strings.Count(s.src[s.counted:end], "\n")
 	s.pos, s.counted = end, end

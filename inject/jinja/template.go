@@ -25,8 +25,12 @@ type Template struct {
 
 // Compile checks every branch of src and prepares it for rendering.
 // variables are the names it may read. A fault is an *Error.
-func Compile(src Source, variables []string) (t *Template, err error) {
-	c := &compiler{loader: newLoader(src.Name, src.read), opaque: map[string]bool{}, variables: variables}
+func Compile(src Source, variables []string) (*Template, error) {
+	return compile(newLoader(src.Name, src.read), src.Name, variables)
+}
+
+func compile(l *loader, entry string, variables []string) (t *Template, err error) {
+	c := &compiler{loader: l, opaque: map[string]bool{}, variables: variables}
 	defer catch(&c.at, &err)
 	c.push(nil)
 	inputs := make([]*binding, len(variables))
@@ -34,9 +38,9 @@ func Compile(src Source, variables []string) (t *Template, err error) {
 		inputs[i] = &binding{name: name, slot: c.newSlot(), input: true}
 		c.scope.names[name] = inputs[i]
 	}
-	body, _ := c.file(src.Name, c.scope, asTemplate)
+	body, _ := c.file(entry, c.scope, asTemplate)
 	inputs = slices.DeleteFunc(inputs, func(b *binding) bool { return !b.used })
-	return &Template{name: src.Name, body: body, slots: c.slots, inputs: inputs, opaque: c.opaque}, nil
+	return &Template{name: entry, body: body, slots: c.slots, inputs: inputs, opaque: c.opaque}, nil
 }
 
 // Uses reports whether any branch of the template reads the variable.
