@@ -35,6 +35,10 @@ const backgroundLimit = time.Minute
 
 // A Keeper is safe for concurrent use.
 type Keeper struct {
+	// Unranked recalls all of a user's episodes, whatever the message, for
+	// callers that choose what a prompt is to hold. Set it before the first Look.
+	Unranked bool
+
 	vault  memory.Vault
 	ledger Ledger
 	log    *slog.Logger

@@ -76,6 +76,9 @@ func (k *Keeper) search(ctx context.Context, u memory.User, head memory.Head, q 
 		k.indexes.drop(u) // another replica may have forgotten the user
 		return nil, nil
 	}
+	if k.Unranked && q.K > 0 {
+		return k.all(ctx, u, q.Skip)
+	}
 	if q.K == 0 || q.Text == "" {
 		return nil, nil
 	}
