@@ -2,6 +2,8 @@
 #
 #   preface render --config examples/support/preface.yaml --explain examples/support/request.json
 #   preface render --config examples/support/preface.yaml --header 'Accept-Language: zh-CN'
+#   preface check --config examples/support/preface.yaml
+#   preface eval --config examples/support/preface.yaml --model MODEL --ablate
 #
 # To serve it, set OPENAI_API_KEY, ANTHROPIC_API_KEY and WEB_APP_TOKEN.
 upstream:
@@ -14,8 +16,12 @@ clients:
 
 prompt:
   template: system.en.j2
-  role: Never invent order data, and never promise a refund.
-  tools: Look an order up before you answer. If a tool fails, say so.
+  role: |
+    Never invent order data.
+    Never promise a refund.
+  tools: |
+    Look an order up before you answer.
+    If a tool fails, say so.
   output: Answer in Markdown, in at most five sentences.
   task: Resolve the customer's ticket.
   vars:
