@@ -45,8 +45,8 @@ func TestPrometheusAnswersEveryDashboardQuery(t *testing.T) {
 	converse()
 	metrics := s.call(t, "http://127.0.0.1:8485/metrics", "")
 	x.pipe(t, metrics, "promtool", "check", "metrics")
-	for _, name := range regexp.MustCompile(`preface_\w+`).FindAllString(read(t, "monitoring/alerts.yaml"), -1) {
-		if !strings.Contains(metrics, "\n"+name+"{") && !strings.Contains(metrics, "\n"+name+" ") {
+	for _, use := range regexp.MustCompile(`(preface_\w+)[\[{ ]`).FindAllStringSubmatch(read(t, "monitoring/alerts.yaml"), -1) {
+		if name := use[1]; !strings.Contains(metrics, "\n"+name+"{") && !strings.Contains(metrics, "\n"+name+" ") {
 			t.Errorf("the alerts use %s, which preface does not export", name)
 		}
 	}

@@ -20,7 +20,7 @@ func BenchmarkLargestRequests(b *testing.B) {
 		`{"role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"read","arguments":"{}"}}]},` +
 		`{"role":"tool","tool_call_id":"c","content":"` + strings.Repeat(`a line of text\n`, 63<<20/16) + `"}]}`
 	fmt.Print("\n| Requests of 63 MiB at once | Peak, MiB |\n|--:|--:|\n")
-	for _, n := range []int{1, 2, 4} {
+	for _, n := range []int{1, 4, 8} {
 		var arrived sync.WaitGroup
 		provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.Copy(io.Discard, r.Body)

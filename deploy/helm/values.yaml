@@ -25,7 +25,7 @@ gateway:
     size: 5Gi
     storageClass: ""
   resources:
-    requests: {cpu: 250m, memory: 384Mi}
+    requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 1Gi}
   # Applies with more than one replica.
   maxUnavailable: 1
