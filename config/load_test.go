@@ -96,8 +96,8 @@ func TestPathsAreRelativeToTheFileButFlagsAreNot(t *testing.T) {
 		data   string
 		source jinja.Source
 	}{
-		{}:                             {"etc/state", jinja.Source{Name: "a.j2", Files: map[string]string{"a.j2": `{% include "b.j2" %}`, "b.j2": "B"}}},
-		{Data: "here", Prompt: "c.j2"}: {"here", jinja.Source{Name: "c.j2", Files: map[string]string{"c.j2": "C"}}},
+		{}:                             {"etc/state", jinja.Source{Name: "a.j2", Files: map[string]string{"a.j2": "{% include \"b.j2\" %}\n", "b.j2": "B\n"}}},
+		{Data: "here", Prompt: "c.j2"}: {"here", jinja.Source{Name: "c.j2", Files: map[string]string{"c.j2": "C\n"}}},
 	} {
 		cfg, err := Load(f, env("PREFACE_CONFIG", "etc/preface.yaml", "PREFACE_UPSTREAM", "echo"))
 		if err != nil {

@@ -23,7 +23,7 @@ func (s Source) read(name string) (string, error) {
 }
 
 // Gather reads the template name and all it refers to, once each, dropping byte order marks
-// and making line ends LF. Besides name, read is only given clean relative paths that stay
+// and ending each line with LF. Besides name, read is only given clean relative paths that stay
 // inside the entry point's folder. A fault is an *Error.
 func Gather(name string, read func(name string) (string, error)) (src Source, err error) {
 	l := newLoader(name, read)
@@ -68,6 +68,9 @@ func (l *loader) load(name string) []*tag {
 		refuse("save it as UTF-8", "the file is not UTF-8 text")
 	}
 	text = lineEnds.Replace(strings.TrimLeft(text, "\ufeff"))
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n" // it is never printed, so its absence must not make another version
+	}
 	l.texts[name], l.trees[name] = text, nest(l.scan(text), &l.at)
 	l.at = from
 	return l.trees[name]

@@ -28,3 +28,12 @@ func TestLiteralsListsEveryBranchAndNoComment(t *testing.T) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
+
+func TestALastNewlineMakesNoOtherSource(t *testing.T) {
+	for _, text := range []string{"a", "a\n", "a\r\n"} {
+		src, err := Gather("main", func(string) (string, error) { return text, nil })
+		if err != nil || src.Files["main"] != "a\n" {
+			t.Errorf("%q: got %q, %v", text, src.Files["main"], err)
+		}
+	}
+}
