@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/unicode/norm"
 )
 
 // LoadCases reads a file of cases, or each .yaml and .yml file under a folder,
@@ -204,9 +205,10 @@ func (n node) assertion() (a Assertion) {
 	return a
 }
 
-// expected reads text to compare a reply with. The line break that ends a block is not part of it.
+// expected reads text to compare a reply with, in Unicode's composed form.
+// The line break that ends a block is not part of it.
 func (n node) expected() string {
-	switch text := n.text(); {
+	switch text := norm.NFC.String(n.text()); {
 	case n.Kind != yaml.ScalarNode:
 	case text == "":
 		n.fail("is empty", "put quotes around text that starts with #, and around null")

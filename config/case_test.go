@@ -85,6 +85,23 @@ func TestAMistakeInACaseIsNamedWithItsLine(t *testing.T) {
 	}
 }
 
+func TestTheEvalsPageHasACaseThatLoadsAndEveryAssertion(t *testing.T) {
+	text, err := os.ReadFile("../docs/evals.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, block, _ := strings.Cut(string(text), "```yaml\n")
+	block, _, _ = strings.Cut(block, "```")
+	if _, err := casesFrom(t, block); err != nil {
+		t.Error(err)
+	}
+	for _, name := range AssertionTypes {
+		if !strings.Contains(string(text), "`"+name+"`") {
+			t.Errorf("%s is not documented", name)
+		}
+	}
+}
+
 func FuzzCases(f *testing.F) {
 	f.Add(sampleCase)
 	f.Fuzz(func(t *testing.T, text string) {

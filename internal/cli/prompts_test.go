@@ -86,6 +86,9 @@ func obedientModel(w http.ResponseWriter, r *http.Request) {
 			said = append(said, h.without)
 		}
 	}
+	if gjson.Get(last, "rubric").Exists() {
+		said = []string{`{"pass": false}`}
+	}
 	text, _ := json.Marshal(strings.Join(said, " "))
 	message := `{"content":` + string(text) + `}`
 	if string(text) == `"call find_order"` {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/preface/preface/config"
 )
 
@@ -67,8 +69,9 @@ func (a *Answer) check(ctx context.Context, c *config.Case, ask grader) error {
 		a.Failed = []string{"a reply that is not empty"} // or it would pass every not- assertion
 		return nil
 	}
+	text := norm.NFC.String(a.Text) // as the values are
 	for _, assertion := range c.Assert {
-		if assertion.Type != rubric && holds(assertion, a.Text, a.Tools) == assertion.Not {
+		if assertion.Type != rubric && holds(assertion, text, a.Tools) == assertion.Not {
 			a.Failed = append(a.Failed, describe(assertion))
 		}
 	}

@@ -142,21 +142,18 @@ func markWorse(rows []*CaseRow) {
 
 	steady, retried := true, 0.0
 	for _, r := range rows {
-		steady = steady && r.Baseline.unanimous() && r.withExtra().now.unanimous()
+		all := r.Now
+		all.add(r.Extra)
+		steady = steady && r.Baseline.unanimous() && all.unanimous()
 		retried += float64(min(r.Extra.Runs, 1))
 	}
 	for _, r := range rows {
-		borneOut := r.Extra.Runs > 0 && beyondNoise([][]pair{{r.withExtra()}}, risk/retried)[0]
+		// The runs that raised the suspicion were picked for being low, so they are left out.
+		borneOut := r.Extra.Runs > 0 && beyondNoise([][]pair{{{r.Baseline, r.Extra}}}, risk/retried)[0]
 		if r.Status == Lower && (r.proven || borneOut || steady) {
 			r.Status = Worse
 		}
 	}
-}
-
-func (r *CaseRow) withExtra() pair {
-	p := r.pair()
-	p.now.add(r.Extra)
-	return p
 }
 
 // unsettled names the cases that deserve extra runs: few runs of a noisy model

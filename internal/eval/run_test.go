@@ -64,6 +64,8 @@ func TestAssertionsAndTheirOpposites(t *testing.T) {
 		{"equals, value: 1.10", " 1.10\n", "1.1"},
 		{"contains, value: Ab", "xAby", "xaby"},
 		{"icontains, value: ÉB", "xéby", "xeby"},
+		{"contains, value: cafe\u0301", "caf\u00e9", "cafe"},
+		{"contains, value: caf\u00e9", "cafe\u0301", "cafe"},
 		{"contains-any, value: [a, b]", "b", "c"},
 		{"contains-all, value: [a, b]", "ba", "b"},
 		{"starts-with, value: a", "\nab", "ba"},

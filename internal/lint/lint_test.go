@@ -102,6 +102,15 @@ func TestWarningsAboutTheConfigNameItsLine(t *testing.T) {
 	}
 }
 
+func TestEveryRuleIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/prompts.md")
+	for _, rule := range Rules {
+		if !strings.Contains(string(page), "| `"+rule+"` |") {
+			t.Errorf("%s is not documented: %v", rule, err)
+		}
+	}
+}
+
 func TestLayersAddUpToTheTokensOfTheWholePrompt(t *testing.T) {
 	const role, rest = "你是 Acme 的 support assis", "tant.\n\n  "
 	r := check(t, "c.yaml", "prompt: {template: t.j2, language: en, role: "+role+"}", "t.j2", "{{ role }}"+rest+"{{ data_rule }}")
