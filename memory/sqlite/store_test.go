@@ -336,6 +336,7 @@ func TestAnotherStoresWriteBeatsTheCacheAndARefresh(t *testing.T) {
 	check(t, a.Sync())
 	c.advance(2 * day)
 
+	<-a.loaded       // loading needs the lock
 	a.writing.Lock() // so that a refreshes the old record, unaware of the new one
 	want(t, a, 0, "old")
 	put(t, b, 0, "new")

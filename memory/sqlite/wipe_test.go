@@ -167,6 +167,7 @@ func TestScrubReachesAnotherStoresCacheAndQueue(t *testing.T) {
 	c.advance(2 * day)
 
 	func() {
+		<-a.loaded       // loading needs the lock
 		a.writing.Lock() // so that a's queue waits, and it is unaware of the scrub
 		defer a.writing.Unlock()
 		want(t, a, 0, "secret, cached") // which queues a refresh
