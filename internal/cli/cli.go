@@ -22,8 +22,13 @@ import (
 type commands struct {
 	Serve   serveCmd   `cmd:"" help:"Run the proxy."`
 	Run     runCmd     `cmd:"" help:"Run a command behind a private proxy."`
+	Init    initCmd    `cmd:"" help:"Write a starter config, template and eval cases."`
+	Check   checkCmd   `cmd:"" help:"Validate and lint the config and its templates, and count their tokens."`
+	Eval    evalCmd    `cmd:"" help:"Run eval cases against the prompt, and compare with a baseline."`
 	Render  renderCmd  `cmd:"" help:"Print the system prompt, or the body that a request would be sent with."`
 	Analyze analyzeCmd `cmd:"" help:"Report how much of a log of requests could be cached, with and without preface."`
+	Memory  memoryCmd  `cmd:"" help:"Read, change, export and import what is remembered of users."`
+	Health  healthCmd  `cmd:"" help:"Ask a running proxy whether it is ready."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" hidden:""`
