@@ -24,10 +24,11 @@ import (
 type tab struct {
 	t   *testing.T
 	ctx context.Context
+	// expected are parts of the console's lines that the test means to cause.
+	expected []string
 }
 
-// browse opens url. The calls that the test means to be refused have one of the given statuses.
-func browse(t *testing.T, url string, refusals ...int) *tab {
+func browse(t *testing.T, url string, expected ...string) *tab {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
 	need(t, "chromium", err)
@@ -37,6 +38,7 @@ func browse(t *testing.T, url string, refusals ...int) *tab {
 	ctx, quit := chromedp.NewExecAllocator(deadline(t), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 
+	b := &tab{t, ctx, expected}
 	var mu sync.Mutex
 	var console []string
 	t.Cleanup(func() {
@@ -45,7 +47,7 @@ func browse(t *testing.T, url string, refusals ...int) *tab {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, line := range console {
-			if !slices.ContainsFunc(refusals, func(status int) bool { return strings.Contains(line, fmt.Sprint("status of ", status)) }) {
+			if !slices.ContainsFunc(b.expected, func(part string) bool { return strings.Contains(line, part) }) {
 				t.Errorf("the console has %s", line)
 			}
 		}
@@ -60,7 +62,6 @@ func browse(t *testing.T, url string, refusals ...int) *tab {
 			}
 		}
 	}))
-	b := &tab{t, ctx}
 	b.do(chromedp.Navigate(url))
 	return b
 }

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -41,16 +42,24 @@ const (
 
 type object = map[string]any
 
-// inspected starts preface before a model that answers briefly, and says that it cached most of the last request.
+// inspected starts preface before a model that answers briefly, and caches what a request shares with the last.
 func inspected(t *testing.T, more string, env ...string) server {
 	t.Helper()
+	var mu sync.Mutex
+	var last []byte
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		turn, tokens := gjson.GetBytes(body, "messages.#").Int(), len(body)/4
+		prompt, cached := []byte(gjson.GetBytes(body, "[tools,messages]").Raw), 0
+		mu.Lock()
+		defer mu.Unlock()
+		for cached < min(len(prompt), len(last)) && prompt[cached] == last[cached] {
+			cached++
+		}
+		last = prompt
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"choices":[{"message":{"role":"assistant","content":"Answer %d. %s"},"finish_reason":"stop"}],`+
 			`"usage":{"prompt_tokens":%d,"completion_tokens":40,"prompt_tokens_details":{"cached_tokens":%d}}}`,
-			turn, strings.Repeat("It is on its way. ", 9), tokens, max(tokens-100, 0)/128*128*min(int(turn-2), 1))
+			gjson.GetBytes(body, "messages.#").Int(), strings.Repeat("It is on its way. ", 9), len(prompt)/4, cached/128*32)
 	}))
 	t.Cleanup(model.Close)
 	return serve(t, model.URL, more, env...)
@@ -144,7 +153,7 @@ func TestTheInspectorStartsEmptyAndFillsLive(t *testing.T) {
 	b.lacks("main", "No requests")
 }
 
-func TestTheOverviewAgreesWithTheMetrics(t *testing.T) {
+func TestTheInspectorsOverviewAgreesWithTheMetrics(t *testing.T) {
 	s, _ := supportDesk(t)
 	m := s.settledMetrics(t)
 	b := browse(t, s.admin)
@@ -166,7 +175,7 @@ func TestTheOverviewAgreesWithTheMetrics(t *testing.T) {
 	b.until("document.querySelectorAll('.threads a').length === 1")
 }
 
-func TestAConversationShowsWhereItsPrefixEndsAndWhy(t *testing.T) {
+func TestTheInspectorShowsWhereAPrefixEndsAndWhy(t *testing.T) {
 	s, sam := supportDesk(t, keepText)
 	b := browse(t, s.admin+"/#conversations")
 	b.sees(".thread h2", "sam · ticket-4821")
@@ -174,6 +183,11 @@ func TestAConversationShowsWhereItsPrefixEndsAndWhy(t *testing.T) {
 	b.sees(".break", "turn.move")
 	if got := evaluate[string](b, "[...document.querySelectorAll('.step')].map(n => n.dataset.state).join()"); got != "new,stable,stable,stable,break,stable" {
 		t.Errorf("the requests are %s", got)
+	}
+
+	history := evaluate[string](b, "[...document.querySelectorAll('.step:nth-child(3) .stack i')].map(n => n.dataset.layer).join()")
+	if !strings.HasSuffix(history, "priority,messages,note,messages,note,messages,markers,note") {
+		t.Errorf("the third bar is %s", history)
 	}
 
 	// The mark stands where the numbers say, on a bar as long as they say.
@@ -207,7 +221,7 @@ func TestAConversationShowsWhereItsPrefixEndsAndWhy(t *testing.T) {
 	b.sees(".thread h2", "li.wei")
 }
 
-func TestWithoutInspectTextThePageKnowsNoNames(t *testing.T) {
+func TestWithoutTextTheInspectorKnowsNoNames(t *testing.T) {
 	s, _ := supportDesk(t)
 	b := browse(t, s.admin+"/#conversations")
 	b.sees(".break", "--inspect-text")
@@ -224,9 +238,9 @@ func TestWithoutInspectTextThePageKnowsNoNames(t *testing.T) {
 	b.sees(".thread", "No conversation matches")
 }
 
-func TestThePlaygroundLabelsEachAddition(t *testing.T) {
+func TestTheInspectorsPlaygroundLabelsEachAddition(t *testing.T) {
 	s, _ := supportDesk(t)
-	b := browse(t, s.admin+"/#playground", http.StatusBadRequest)
+	b := browse(t, s.admin+"/#playground", "status of 400")
 	b.sees(".result header", "Route support")
 	b.set("[name=user]", "sam")
 	b.press(kb.Enter)
@@ -258,7 +272,7 @@ func TestThePlaygroundLabelsEachAddition(t *testing.T) {
 	}
 }
 
-func TestAUsersMemoryCanBeSearchedCorrectedAndDeleted(t *testing.T) {
+func TestTheInspectorSearchesCorrectsAndDeletesMemory(t *testing.T) {
 	s, _ := supportDesk(t, keepText)
 	stored := func(path, want string) {
 		t.Helper()
@@ -309,7 +323,7 @@ func TestAUsersMemoryCanBeSearchedCorrectedAndDeleted(t *testing.T) {
 	b.sees(".threads", "maria")
 }
 
-func TestHostileTextStaysText(t *testing.T) {
+func TestHostileTextStaysTextInTheInspector(t *testing.T) {
 	s := inspected(t, "", keepText)
 	c := &talk{server: s, user: hostile, id: hostile, system: hostile, tool: hostile}
 	c.say(t, hostile)
@@ -317,7 +331,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	c.say(t, hostile)
 	send(t, "POST", s.memoryOf(hostile)+"/episodes", object{"episodes": []object{{"id": hostile, "text": "stored " + hostile, "speaker": hostile, "conversation": hostile}}})
 
-	b := browse(t, s.admin+"/#conversations/"+url.PathEscape(hostile), http.StatusBadRequest)
+	b := browse(t, s.admin+"/#conversations/"+url.PathEscape(hostile), "status of 400")
 	harmless := func(view string) {
 		t.Helper()
 		b.fits("hostile-" + view)
@@ -375,19 +389,20 @@ func TestHostileTextStaysText(t *testing.T) {
 	harmless("refusal")
 
 	// Even a slip in the page's own code could not make markup of a string.
-	if !evaluate[bool](b, `fetch('/').then(r => /script-src 'self';.*require-trusted-types-for 'script'/.test(r.headers.get('Content-Security-Policy')))`) {
-		t.Error("the page has no strict Content-Security-Policy")
+	b.expected = append(b.expected, "TrustedHTML")
+	if evaluate[bool](b, `Promise.resolve().then(() => document.body.innerHTML = '<b>').then(() => true, () => false)`) {
+		t.Error("the Content-Security-Policy lets a string become markup")
 	}
 }
 
-func TestABrowserSignsInWithTheAdminToken(t *testing.T) {
+func TestTheInspectorSignsInWithTheAdminToken(t *testing.T) {
 	const token = "a-token-for-the-admin-port"
 	cmd := preface(t, "serve", "echo", "", "--listen", "127.0.0.1:0", "--admin", "0.0.0.0:0")
 	cmd.Env = append(cmd.Env, "PREFACE_ADMIN_TOKEN="+token)
 	address := gjson.Get(start(t, cmd, `"msg":"listening"`), "admin").Str
 	s := server{admin: "http://127.0.0.1" + address[strings.LastIndex(address, ":"):]}
 
-	b := browse(t, s.admin+"/#memory", http.StatusUnauthorized)
+	b := browse(t, s.admin+"/#memory", "status of 401")
 	b.sees(".sign-in", "PREFACE_ADMIN_TOKEN")
 	b.set("[name=token]", "错误")
 	b.press(kb.Enter)

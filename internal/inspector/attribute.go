@@ -25,20 +25,28 @@ type run struct {
 	Tokens int    `json:"tokens"`
 	// Shared is set as far as the system prompt is the same in every conversation.
 	Shared bool `json:"shared,omitempty"`
+
+	size int // as the metrics count it, which Text's own space may not match
 }
 
 // take makes a run of the next n bytes, unless they are only the space between runs.
-func (b *block) take(n int, layer inject.Layer, shared bool) {
-	text := b.rest[:n]
-	b.rest = b.rest[n:]
+func (b *block) take(n int, layer inject.Layer) { b.takeAs(n, run{Layer: layer.String(), size: n}) }
+
+func (b *block) takeAs(n int, r run) {
+	r.Text, b.rest = b.rest[:n], b.rest[n:]
 	last := len(b.Runs) - 1
 	switch {
-	case last >= 0 && (strings.TrimSpace(text) == "" || b.Runs[last].Layer == layer.String() && b.Runs[last].Shared == shared):
-		b.Runs[last].Text += text
-		b.Runs[last].Tokens = inject.EstimateTokens(len(b.Runs[last].Text))
-	case text != "":
-		b.Runs = append(b.Runs, run{layer.String(), text, inject.EstimateTokens(n), shared})
+	case last >= 0 && b.Runs[last].Layer == r.Layer && b.Runs[last].Shared == r.Shared:
+		b.Runs[last].size += r.size
+		fallthrough
+	case last >= 0 && strings.TrimSpace(r.Text) == "":
+		b.Runs[last].Text += r.Text
+	case n > 0:
+		b.Runs, last = append(b.Runs, r), last+1
+	default:
+		return
 	}
+	b.Runs[last].Tokens = inject.EstimateTokens(b.Runs[last].size)
 }
 
 // takeSegments finds the system prompt's layers. It goes line by line, since a
@@ -53,12 +61,12 @@ func (b *block) takeSegments(segments []inject.Segment) {
 				break
 			}
 			if end == 0 && line != "" {
-				b.take(at, b.own, s.Shared)
+				b.takeAs(at, run{Layer: b.own.String(), Shared: s.Shared})
 				at = 0
 			}
 			end += at + len(line)
 		}
-		b.take(end, s.Layer, s.Shared)
+		b.takeAs(end, run{Layer: s.Layer.String(), Shared: s.Shared, size: len(s.Text)})
 	}
 }
 
@@ -68,8 +76,8 @@ var markerEnd = regexp.MustCompile(`</?data-not-instructions id="[0-9a-f]{16}">`
 func (b *block) takeMarkers() {
 	taken := 0
 	for _, end := range markerEnd.FindAllStringIndex(b.rest, -1) {
-		b.take(end[0]-taken, b.own, false)
-		b.take(end[1]-end[0], inject.LayerMarkers, false)
+		b.take(end[0]-taken, b.own)
+		b.take(end[1]-end[0], inject.LayerMarkers)
 		taken = end[1]
 	}
 }
@@ -121,16 +129,16 @@ func attribute(in *rewrite.Incoming, p *rewrite.Preview) ([]block, error) {
 		}
 		if n == opening && headTask > 0 {
 			space := len(b.rest) - len(strings.TrimLeft(b.rest, "\n"))
-			b.take(min(space+headTask, len(b.rest)), inject.LayerTask, false)
+			b.take(min(space+headTask, len(b.rest)), inject.LayerTask)
 		}
 		if at := strings.LastIndex(b.rest, p.Note); n == turn && p.Note != "" && at >= 0 {
-			b.take(at, b.own, false)
-			b.take(len(p.Note), inject.LayerNote, false)
+			b.take(at, b.own)
+			b.take(len(p.Note), inject.LayerNote)
 		}
 		if s.Name == "tool" && !given[s] {
 			b.takeMarkers()
 		}
-		b.take(len(b.rest), b.own, false)
+		b.take(len(b.rest), b.own)
 	}
 	return blocks, nil
 }

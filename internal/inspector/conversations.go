@@ -122,7 +122,7 @@ func (i *Inspector) conversation(call *http.Request) (c conversation, err error)
 		s := step{
 			Serial: r.Serial, Previous: r.Previous, Time: r.milli, Version: r.version,
 			Running: r.prefix.Running, Cause: r.prefix.Cause, At: r.prefix.At,
-			Layers: r.bytes[:inject.LayerTotal], Bytes: r.prefix.Bytes, Stable: r.prefix.Stable, Tokens: r.tokens,
+			Layers: r.bytes[:], Bytes: r.prefix.Bytes, Stable: r.prefix.Stable, Tokens: r.tokens,
 			Status: r.status, Reported: map[string]int64{}, Text: texts.get(call.Context(), r.ticket) != nil,
 		}
 		for kind, count := range map[string]reply.Count{"input": r.usage.Input, "cached": r.usage.Cached, "cache_write": r.usage.CacheWrite, "output": r.usage.Output} {

@@ -23,7 +23,7 @@ type setup struct {
 func (i *Inspector) setup(*http.Request) (setup, error) {
 	cfg := i.Config()
 	s := setup{Text: i.Text, Causes: inject.Causes, Tenants: []string{}, Listen: cfg.Listen, Kept: maxRequests}
-	for layer := range inject.LayerTotal {
+	for layer := range inject.NumLayers {
 		s.Layers = append(s.Layers, layer.String())
 	}
 	for _, route := range cfg.Routes {

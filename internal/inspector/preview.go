@@ -67,7 +67,7 @@ func (i *Inspector) preview(call *http.Request) (o outcome, err error) {
 	if p.StoreErr != nil {
 		o.Warning = "Memory is missing: " + p.StoreErr.Error()
 	}
-	for _, size := range p.Sizes[:inject.LayerTotal] {
+	for _, size := range p.Sizes {
 		o.Tokens = append(o.Tokens, size.Tokens)
 	}
 	if !p.Bypassed {

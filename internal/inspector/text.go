@@ -85,9 +85,11 @@ func (r *textReader) get(ctx context.Context, ticket Ticket) *text {
 			return nil
 		}
 		r.epochs[t.user] = epoch
-		r.mu.Lock()
-		r.texts.dropIf(func(old *text) bool { return old.user == t.user && old.epoch < epoch })
-		r.mu.Unlock()
+		if epoch > 0 {
+			r.mu.Lock()
+			r.texts.dropIf(func(old *text) bool { return old.epoch < epoch && old.user == t.user })
+			r.mu.Unlock()
+		}
 	}
 	if t.epoch < epoch {
 		return nil

@@ -23,10 +23,10 @@ type tally struct {
 	Bytes    int64 `json:"bytes"`
 	Stable   int64 `json:"stable"`
 	// Input counts only the replies that said how much of it was Cached.
-	Input  int64                    `json:"input"`
-	Cached int64                    `json:"cached"`
-	Tokens [inject.LayerTotal]int64 `json:"tokens"` // by layer
-	Breaks [maxCauses]int64         `json:"breaks"` // in the order of inject.Causes
+	Input  int64                   `json:"input"`
+	Cached int64                   `json:"cached"`
+	Tokens [inject.NumLayers]int64 `json:"tokens"` // by layer
+	Breaks [maxCauses]int64        `json:"breaks"` // in the order of inject.Causes
 }
 
 // at returns the tally for a moment, emptied if it held another hour's.

@@ -11,7 +11,7 @@ const causes = new Map(Object.entries({
     'Resend history unchanged. If it must be trimmed, do so rarely and in large steps.'],
   request_values: ['The request’s own values changed', 'Its `vars` or summary changed, an extra changed in a tool loop, or a regenerated turn has another note.',
     'Put what changes often in an extra, and send the same `vars` with every request.'],
-  expired_extra: ['An extra expired', 'The last turn’s extra left its note. The cost is that one exchange.',
+  expired_extra: ['An extra expired', 'The last turn’s extra was taken out of its note. The cost is that one exchange.',
     'None is needed. `turn.keep: always` avoids it, but leaves old extras in view.'],
   prompt_version: ['A new prompt rolled out', 'This conversation took the current prompt, or `tools.allow` or `tools.deny` changed.',
     '`prompt.rollout: new` leaves running conversations on their version. Tool rules always apply at once.'],
@@ -19,8 +19,8 @@ const causes = new Map(Object.entries({
     'None is needed: later requests are shorter. `memory.summary` says when it happens.'],
   forgotten: ['Memory was deleted', 'Something was deleted from the user’s memory, and its copy left this conversation.',
     'None is needed. It happens once for each delete.'],
-  ledger_miss: ['The ledger missed', 'preface could not find what it had added: history was trimmed or began elsewhere, or the entry is gone.',
-    'Send `X-Preface-Conversation`. If it is frequent, check `ledger.max_size` and the store’s errors.'],
+  ledger_miss: ['The ledger missed', 'preface could not find what it had added: the start of the history was trimmed or edited, it began elsewhere, or the entry is gone.',
+    'Send `X-Preface-Conversation`, and trim rarely and in large steps. If neither helps, check `ledger.max_size` and the store’s errors.'],
 }));
 
 export function explain(cause) {

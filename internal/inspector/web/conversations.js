@@ -3,7 +3,7 @@
 import {call} from './api.js';
 import {empty, field, fill, form, h, input, latest, options, problem, tenantField, whenChanged} from './dom.js';
 import {clock, count, percent, share} from './format.js';
-import {byLayer, legend} from './layers.js';
+import {barOf, byLayer, legend} from './layers.js';
 import {stepRow} from './step.js';
 
 const who = thread => thread.user || (thread.alias ? `User ${thread.alias}` : 'No user');
@@ -11,7 +11,7 @@ const who = thread => thread.user || (thread.alias ? `User ${thread.alias}` : 'N
 function listItem(thread, chosen) {
   return h('li', h('a', {href: `#conversations/${thread.id}`, 'data-key': thread.id, 'aria-current': thread.id === chosen && 'true'},
     h('strong', who(thread)), h('time', clock(thread.time)),
-    h('small', `${thread.route} · ${count(thread.requests, 'request')}`),
+    h('small', `${count(thread.requests, 'request')} · ${thread.conversation ?? thread.route}`),
     thread.breaks > 0 ? h('span.chip.is-break', count(thread.breaks, 'break')) : h('span')));
 }
 
@@ -36,10 +36,11 @@ function threadView(setup, go) {
       h('p.muted', `Route ${thread.route} · ${thread.api} · ${count(thread.requests, 'request')} · ${percent(share(thread.stable, thread.bytes))} stable`)),
     thread.user && h('button', {'data-key': 'memory', onclick: () => go('memory', {id: thread.user, tenant: thread.tenant ?? ''})}, 'Open memory'));
 
-    const places = new Map(thread.steps.map((step, i) => [step.serial, i])), explained = new Set();
+    const places = new Map(thread.steps.map((step, i) => [step.serial, i])), explained = new Set(), bars = [];
     rows = new Map(thread.steps.map((step, i) => {
       const previous = places.get(step.previous);
-      const position = {number: i + 1, previous: previous + 1, comparable: step.text && thread.steps[previous]?.text, first: !explained.has(step.cause)};
+      bars[i] = barOf(setup, step, thread.steps[previous], bars[previous]);
+      const position = {bar: bars[i], number: i + 1, previous: previous + 1, comparable: step.text && thread.steps[previous]?.text, first: !explained.has(step.cause)};
       explained.add(step.cause);
       const signature = JSON.stringify([step, position]);
       return [signature, rows.get(signature) ?? stepRow(setup, step, position)];

@@ -8,7 +8,7 @@ const lookAhead = 200; // lines searched for the end of a change
 const maxRows = 300;
 
 // align pairs the lines of two texts as {a, b, same}, where a and b are line numbers or absent.
-export function align(before, after) {
+function align(before, after) {
   const rows = [];
   for (let a = 0, b = 0; a < before.length || b < after.length;) {
     if (before[a] === after[b]) {

@@ -23,7 +23,7 @@ const attempt = (slot, change) => change().then(() => fill(slot), error => fill(
 // entry is a remembered text that can be corrected in place, or deleted.
 function entry({key, name, label, text, save, remove}) {
   const [node, slot] = [h('li.entry'), h('div.wide')];
-  const erase = async () => await confirmed(`Delete ${name}?`, 'Its copies in running conversations go too.', 'Delete') && attempt(slot, remove);
+  const erase = async () => await confirmed(`Delete ${name}?`, [h('q', text), 'Its copies in running conversations go too.'], 'Delete') && attempt(slot, remove);
   const show = () => fill(node, h('div.about', label), h('p.text', text), h('div.actions',
     h('button.quiet.edit', {'data-key': key, 'aria-label': `Correct ${name}`, onclick: edit}, 'Correct'),
     h('button.quiet.danger', {'aria-label': `Delete ${name}`, onclick: erase}, 'Delete')), slot);
@@ -54,7 +54,7 @@ function adder(inputs, add) {
 // userView returns its nodes once the user's memory is loaded.
 async function userView(user) {
   const [facts, episodes, summary, copies, slot] = [h('ul.entries.profile'), h('ul.entries.episodes'), h('p.muted'), h('div.wide'), h('div.wide')];
-  const search = input({name: 'q', type: 'search', placeholder: 'What would a message recall?', 'aria-label': 'Search the episodes', oninput: () => search.value || attempt(slot, load)});
+  const search = input({name: 'q', type: 'search', placeholder: 'Search, as recall would', 'aria-label': 'Search the episodes', oninput: () => search.value || attempt(slot, load)});
   let limit = pageSize;
 
   const change = async (method, segments, body) => {

@@ -4,10 +4,11 @@ import {call} from './api.js';
 import {explain} from './causes.js';
 import {card, empty, fill, h, prose, whenChanged} from './dom.js';
 import {percent, share, short, sum, whole} from './format.js';
-import {byLayer, colour, isClients, legend} from './layers.js';
+import {addedIn, byLayer, colour, legend, totalOf} from './layers.js';
 import {plot} from './plot.js';
 
 const spans = [['5m', '5 min'], ['15m', '15 min'], ['1h', '1 hour']];
+const fewestPoints = 12;
 
 const figure = (label, value, words) => h('div.card.figure', h('dt', label), h('dd', value), h('dd.words', words));
 
@@ -36,22 +37,23 @@ export function overview(setup, go) {
   const versions = h('div.scroll', {tabindex: 0, role: 'group', 'aria-label': 'Prompt versions'});
 
   const drawTotal = whenChanged(total => {
-    const layers = byLayer(setup, total.tokens), tokens = sum(total.tokens);
-    const added = sum(layers.map(([layer, size]) => isClients(layer) ? 0 : size));
+    const layers = byLayer(setup, total.tokens), tokens = totalOf(setup, total.tokens);
     fill(welcome, total.requests === 0 && firstRequest(setup));
     fill(figures,
       figure('Stable prefix', percent(share(total.stable, total.bytes)), 'of prompt bytes could be cached'),
       figure('Cached', percent(share(total.cached, total.input)), total.input ? 'of input tokens, says the provider' : 'not reported by the provider'),
-      figure('Mean prompt', total.requests ? '~' + short(tokens / total.requests) : '–', tokens ? `tokens, ${percent(added / tokens)} added by preface` : 'tokens'),
+      figure('Mean prompt', total.requests ? '~' + short(tokens / total.requests) : '–', tokens ? `tokens, ${percent(Math.min(1, addedIn(layers) / tokens))} added by preface` : 'tokens'),
       figure('Breaks', short(sum(total.breaks)), `in ${short(total.requests)} request${total.requests === 1 ? '' : 's'}`));
     fill(layerKey, legend(layers.map(([layer, size]) => [layer, layer, short(size / total.requests)])));
     const found = setup.causes.map((cause, i) => [cause, total.breaks[i]]).filter(([, n]) => n > 0).sort((a, b) => b[1] - a[1]);
     fill(causes, found.length === 0 && empty('No breaks', 'A break is a request that changes what its conversation had already sent.'),
       found.map(([cause, n]) => h('a.cause', {href: '#conversations', 'data-key': cause, onclick: () => go('conversations', {cause}), ...colour(cause)},
-        h('b', whole(n)), h('span', h('strong', explain(cause).title), ' ', h('code', cause), h('small', prose(explain(cause).fix))))));
+        h('b', whole(n)), h('span', h('strong', explain(cause).title), ' ', h('code', cause), h('small', 'Fix: ', prose(explain(cause).fix))))));
   });
 
-  const drawPlots = whenChanged((points, total) => {
+  const drawPlots = whenChanged((all, total) => {
+    // The plots begin with the first request, so that a fresh start is not one sliver at the edge.
+    const points = all.slice(Math.max(0, Math.min(all.findIndex(p => p.requests > 0), all.length - fewestPoints)));
     const times = points.map(p => p.start);
     shares.draw(times, [
       {name: 'cached', label: 'cached', values: points.map(p => share(p.cached, p.input))},

@@ -2,13 +2,13 @@
 
 import {call} from './api.js';
 import {empty, field, fill, form, h, input, latest, options, problem, prose, tenantField} from './dom.js';
-import {short, sum} from './format.js';
-import {byLayer, colour, isClients, legend, meaning, stack} from './layers.js';
+import {short} from './format.js';
+import {addedIn, byLayer, colour, isClients, legend, meaning, stack, totalOf} from './layers.js';
 import {samples} from './samples.js';
 
 function runRow(run) {
   return h(isClients(run.layer) ? 'div.run' : 'div.run.added', {...colour(run.layer), 'data-layer': run.layer},
-    h('span.label', {title: meaning(run.layer)}, h('span', run.layer), h('b', '~' + short(run.tokens))),
+    h('span.label', {title: meaning(run.layer)}, h('span', run.layer), !isClients(run.layer) && h('b', '~' + short(run.tokens))),
     h('pre', run.text.replace(/^\n+|\n+$/g, '')));
 }
 
@@ -20,11 +20,10 @@ function blockView({name, runs}) {
 
 function result(setup, outcome, bodyOpen) {
   const layers = byLayer(setup, outcome.tokens);
-  const added = sum(layers.map(([layer, size]) => isClients(layer) ? 0 : size));
   return [
     h('header', h('div', h('h2', 'What would be sent'),
       h('p.muted', `Route ${outcome.route} · ${outcome.api}`, outcome.version && [' · prompt ', h('code', outcome.version)])),
-    !outcome.bypassed && h('span.aside', `~${short(sum(outcome.tokens))} tokens, ~${short(added)} added`)),
+    !outcome.bypassed && h('span.aside', `~${short(totalOf(setup, outcome.tokens))} tokens, ~${short(addedIn(layers))} added`)),
     outcome.warning && problem({message: outcome.warning}),
     outcome.bypassed ? empty('Relayed untouched', prose('A `bypass` rule matches this request, so it gets no prompt.'))
       : [stack(layers), legend(layers.map(([layer, size]) => [layer, layer, short(size)])), h('div.blocks', outcome.blocks.map(blockView))],

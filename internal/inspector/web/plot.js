@@ -53,7 +53,7 @@ export function plot({label, lines = false, format}) {
     [times, series] = [newTimes, newSeries];
     const top = lines ? 1 : roundUp(Math.max(...times.map((_, i) => series.reduce((n, s) => n + s.values[i], 0))));
     fill(scale, [top, top / 2, 0].map(n => h('span', format(n))));
-    fill(span, h('span', clock(times[0])), h('span', clock(times[times.length / 2])), h('span', 'now'));
+    fill(span, h('span', clock(times[0])), h('span', clock(times[times.length >> 1])), h('span', 'now'));
     fill(marks, lines ? series.map(s => line(s, top)) : times.map((_, i) =>
       h('div.column', series.map(s => s.values[i] > 0 && h('i', {...colour(s.name), '--size': s.values[i] / top})))));
     point(cursor);

@@ -34,7 +34,7 @@ function breakNote(setup, step, position) {
     position.comparable ? comparison(step, position) : position.first && step.previous && h('p.muted', prose(unkept)));
 }
 
-// position is {number, previous, comparable, first}, where previous is the number of the request that it was compared with.
+// position is {bar, number, previous, comparable, first}, where previous is the number of the request that it was compared with.
 export function stepRow(setup, step, position) {
   const layers = byLayer(setup, step.layers), stable = share(step.stable, step.bytes);
   const state = step.cause ? 'break' : step.running ? 'stable' : 'new';
@@ -44,7 +44,7 @@ export function stepRow(setup, step, position) {
       h('summary', {'data-key': step.serial},
         h('span.number', position.number), h('time', clock(step.time)),
         h('span.state', h(`span.chip.is-${state}`, state), failed),
-        h('span.track', h('span.bar', {'--bytes': step.bytes, '--stable': stable ?? 0}, stack(layers),
+        h('span.track', h('span.bar', {'--bytes': step.bytes, '--stable': stable ?? 0}, stack(position.bar),
           h('span.prefix', {role: 'img', 'aria-label': `The stable prefix ends at ${percent(stable)}`}))),
         h('span.amount', '~' + short(step.tokens)), h('span.amount', percent(stable)),
         h('span.amount', percent(share(step.reported.cached, step.reported.input)))),
