@@ -84,7 +84,8 @@ type History struct {
 	Idle time.Duration
 	// RolledOut is set if a turn that this request goes back on had the current version.
 	RolledOut bool
-	// Unrecorded is set if there is no Pin because the last reply could not be recorded. Its request had no memory.
+	// Unrecorded is set if there is no Pin because the last reply could not be recorded.
+	// Its request most likely had no memory, so memory in the system prompt would break the prefix.
 	Unrecorded bool
 	// Erasures counts the times that something was erased from Entries.
 	Erasures int

@@ -127,6 +127,7 @@ func (w *rewriter) measure(res *Result) {
 	t := &Trace{
 		Model: xxh3.HashString(r.Model), Version: w.prompt.version,
 		Filter:  xxh3.HashString(w.policy.Allow.source) ^ xxh3.HashString(w.policy.Deny.source)<<1,
+		Prompt:  w.pin.Cut, // two summaries may read the same
 		NoTools: r.state.fixed, NoSystem: w.held || r.system.late, Partial: r.Continues != "",
 		Tools: make([]uint32, 0, len(r.tools)), Messages: make([]TracedMessage, len(r.messages)),
 	}

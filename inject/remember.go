@@ -58,9 +58,10 @@ func (s Source) remembered() bool { return s == NewProfile || s == Recalled }
 
 func (s *Seen) add(n *Note) {
 	for _, p := range n.Pieces {
-		if p.Source == NewProfile {
+		switch p.Source {
+		case NewProfile:
 			s.Profile = xxh3.HashString(p.Text)
-		} else if p.Source == Recalled {
+		case Recalled:
 			s.Episodes += p.Keys
 		}
 	}

@@ -83,7 +83,8 @@ func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, curre
 		v.Idle = min(v.Idle, now.Sub(t.At))
 		v.RolledOut = v.RolledOut || t.Trace.Version == current.Version()
 	}
-	v.blind = err != nil
+	// Damage is for good, so the conversation must get on without that entry.
+	v.blind = err != nil && !errors.Is(err, errUnreadable)
 	return v, err
 }
 
@@ -180,6 +181,9 @@ func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
 	}
 	return err
 }
+
+// Blind reports whether the store failed to answer Find.
+func (v *Visit) Blind() bool { return v.blind }
 
 // LoopEpoch returns the epoch that KeepEpoch was given by the request that got the reply at the given index.
 func (v *Visit) LoopEpoch(reply int) (epoch int64, ok bool) {

@@ -293,5 +293,5 @@ func TestMetricsAreDocumentedAndNothingPrivateIsRecorded(t *testing.T) {
 	for _, name := range regexp.MustCompile(`# TYPE (preface_\w+)`).FindAllStringSubmatch(metrics, -1) {
 		contains(t, "docs/metrics.md", string(docs), "`"+name[1]+"`")
 	}
-	equal(t, "an unknown admin path", h.at(h.AdminAddr(), http.MethodGet, "/", "").status, 404)
+	equal(t, "an unknown admin path", h.at(h.AdminAddr(), http.MethodGet, "/nothing", "").status, 404)
 }

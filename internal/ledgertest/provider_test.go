@@ -26,6 +26,8 @@ type answer struct {
 	// dropped is a reason to report for reasoning that the provider dropped.
 	dropped string
 	stream  bool
+	// meanwhile, if set, runs while the model thinks.
+	meanwhile func()
 }
 
 // received is one request as the provider took it, with any history that it holds put back.
@@ -112,6 +114,9 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 
+	if a.meanwhile != nil {
+		a.meanwhile()
+	}
 	p.replies++
 	r.message = message{role: "assistant", text: a.text, id: fmt.Sprint("id", p.replies)}
 	if a.call {

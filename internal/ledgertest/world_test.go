@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,7 +22,9 @@ import (
 	"github.com/preface/preface/inject"
 	"github.com/preface/preface/inject/reply"
 	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/keeper"
 	"github.com/preface/preface/memory/sqlite"
+	"github.com/preface/preface/memory/stores"
 	"github.com/preface/preface/proxy"
 	"github.com/preface/preface/proxy/rewrite"
 )
@@ -35,8 +38,12 @@ type world struct {
 	cfg      *config.Config
 	store    *store
 	ledger   *memory.Ledger
-	server   *proxy.Server
-	http     *http.Client
+	keeper   *keeper.Keeper
+	helper   *helper
+	// shared names the servers that replace SQLite, if any.
+	shared stores.Options
+	server *proxy.Server
+	http   *http.Client
 	// now, once wait has set it, is the time in Unix seconds.
 	now     atomic.Int64
 	counter int
@@ -47,6 +54,8 @@ type store struct {
 	memory.Store
 	puts            atomic.Int64
 	down, forgetful atomic.Bool
+	// beforePut, if set, runs once, ahead of the next Put.
+	beforePut atomic.Pointer[func()]
 }
 
 var errDown = errors.New("the store is down")
@@ -61,6 +70,9 @@ func (s *store) Get(ctx context.Context, keys []memory.Key) ([]memory.Record, er
 func (s *store) Put(ctx context.Context, r memory.Record) error {
 	if s.down.Load() {
 		return errDown
+	}
+	if f := s.beforePut.Swap(nil); f != nil {
+		(*f)()
 	}
 	s.puts.Add(1)
 	return s.Store.Put(ctx, r)
@@ -79,15 +91,26 @@ const basic = "prompt:\n  role: ROLE-ONE\n  vars: {plan: free}\n"
 // revised is basic with another prompt version.
 var revised = strings.Replace(basic, "ROLE-ONE", "ROLE-TWO", 1)
 
-func newWorld(t *testing.T, yaml string) *world {
+func newWorld(t *testing.T, yaml string) *world { return newWorldOn(t, yaml, stores.Options{}) }
+
+func newWorldOn(t *testing.T, yaml string, shared stores.Options) *world {
 	w := &world{t: t, dir: t.TempDir(), provider: newProvider(), http: &http.Client{Transport: &http.Transport{}}}
-	upstream := httptest.NewServer(w.provider)
+	w.shared, w.helper = shared, &helper{next: w.provider}
+	upstream := httptest.NewServer(w.helper)
 	t.Cleanup(upstream.Close)
 	w.upstream = upstream.URL
 	w.load(yaml)
 	w.start()
 	t.Cleanup(w.stop)
 	return w
+}
+
+// replica starts another proxy on the same stores and provider.
+func (w *world) replica() *world {
+	r := &world{t: w.t, dir: w.t.TempDir(), provider: w.provider, helper: w.helper, upstream: w.upstream, cfg: w.cfg, shared: w.shared, http: w.http, counter: 1e6}
+	r.start()
+	w.t.Cleanup(r.stop)
+	return r
 }
 
 func (w *world) must(err error) {
@@ -124,24 +147,40 @@ func (w *world) clock() time.Time {
 	return time.Now()
 }
 
-func (w *world) start() {
+func (w *world) open() (memory.Store, memory.Vault, error) {
+	if o := w.shared; o.Postgres != "" || o.Redis != "" {
+		o.Dir = w.dir
+		return stores.Open(context.Background(), o)
+	}
 	s, err := sqlite.Open(w.dir, sqlite.Options{Now: w.clock})
+	w.must(err)
+	vault, err := sqlite.OpenVault(w.dir)
+	return s, vault, err
+}
+
+func (w *world) start() {
+	s, vault, err := w.open()
 	w.must(err)
 	w.store = &store{Store: s}
 	w.ledger = memory.NewLedger(w.store)
-	w.server, err = proxy.Start(proxy.Options{Config: w.cfg, Ledger: w.ledger})
+	w.ledger.Follow(vault)
+	w.keeper, err = keeper.New(vault, w.ledger, w.cfg, slog.New(slog.DiscardHandler))
+	w.must(err)
+	w.server, err = proxy.Start(proxy.Options{Config: w.cfg, Ledger: w.ledger, Keeper: w.keeper})
 	w.must(err)
 }
 
 func (w *world) stop() {
 	w.http.CloseIdleConnections()
 	w.must(w.server.Shutdown(context.Background()))
+	w.must(w.keeper.Close())
 	w.must(w.ledger.Close())
 }
 
 func (w *world) reload(yaml string) {
 	w.load(yaml)
 	w.server.Reload(w.cfg, nil)
+	w.keeper.Reload(w.cfg)
 }
 
 func (w *world) restart() {
@@ -206,7 +245,7 @@ func (w *world) metric(name string, labels ...string) (sum float64) {
 	page, err := io.ReadAll(resp.Body)
 	w.must(err)
 	for line := range strings.Lines(string(page)) {
-		matches := strings.HasPrefix(line, "preface_"+name+"{")
+		matches := strings.HasPrefix(line, "preface_"+name+"{") || strings.HasPrefix(line, "preface_"+name+" ")
 		for _, label := range labels {
 			matches = matches && strings.Contains(line, label)
 		}

@@ -160,15 +160,15 @@ func (r *Rewriter) consult(ctx context.Context, x *Exchange, c *memory.Caller, r
 	visit, x.StoreErr = r.ledger.Find(ctx, c, req, prompt, v.Now)
 	policy = policyFor(x.Route, prompt, visit.Pin)
 	summarises := m.Summary.Model != "" && !v.MemoryOff
-	if x.StoreErr != nil || !remembers && !summarises {
+	if visit.Blind() || !remembers && !summarises {
 		return visit, policy
 	}
 	at := req.Survey(&visit.History)
 	if summarises && at.Fresh {
-		x.StoreErr = r.compact(ctx, x, req, visit, policy.Prompt, v)
+		x.StoreErr = errors.Join(x.StoreErr, r.compact(ctx, x, req, visit, policy.Prompt, v))
 	}
-	if remembers && x.StoreErr == nil {
-		x.StoreErr = r.remember(ctx, x, memory.User{Tenant: c.Tenant, ID: c.User}, req, visit, &at, v)
+	if remembers {
+		x.StoreErr = errors.Join(x.StoreErr, r.remember(ctx, x, memory.User{Tenant: c.Tenant, ID: c.User}, req, visit, &at, v))
 	}
 	return visit, policy
 }
@@ -180,8 +180,8 @@ func (x *Exchange) Recover(errorBody []byte) bool {
 	return !x.Prefix.Cause.ClientEdit() && x.Result.Recover(errorBody)
 }
 
-// Finish records a successful reply, and learns from it, whole or as far as it got. Call it before
-// the client can see the reply's end. Only the first call counts.
+// Finish records a successful reply, whole or as far as it got, and learns from it.
+// Call it before the client can see the reply's end. Only the first call counts.
 func (x *Exchange) Finish(ctx context.Context, r *reply.Reply) error {
 	visit := x.visit
 	if visit == nil {
