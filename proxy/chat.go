@@ -70,10 +70,12 @@ func (r *request) ask(now time.Time) error {
 		return err
 	}
 	r.route.metrics.FirstByte(time.Since(now))
-	switch r.ctx.Response.StatusCode() {
-	case fasthttp.StatusSwitchingProtocols:
+	switch status := r.ctx.Response.StatusCode(); {
+	case status == fasthttp.StatusSwitchingProtocols:
 		return upstream.ErrGarbled
-	case fasthttp.StatusBadRequest: // the body may be needed again
+	case r.rewritten() && fasthttp.StatusCodeIsRedirect(status):
+		return errRedirect // the client would follow it with its own body, past the rewrite
+	case status == fasthttp.StatusBadRequest: // the body may be needed again
 	default:
 		r.releaseBody()
 	}

@@ -35,6 +35,7 @@ var (
 	errEncoding   = refusal(415, "unsupported_encoding", "send the body with no Content-Encoding, or with one of "+coding.Names)
 	errWebSocket  = refusal(426, "websocket_not_supported", "the prompt cannot be added to a WebSocket; send the request over HTTP")
 	errHeaderSize = refusal(431, "headers_too_large", fmt.Sprintf("the request's headers exceed %d KiB", maxHeader>>10))
+	errRedirect   = refusal(502, "upstream_redirect", "the upstream answered with a redirect, which would lead round the proxy; check the upstream URL and the request's path")
 	errPanic      = refusal(500, "internal_error", "an internal error; the proxy's log has the cause")
 )
 

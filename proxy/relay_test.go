@@ -247,7 +247,7 @@ func TestAReplyThatIsNotHTTPIsAnErrorAndIsNotQuoted(t *testing.T) {
 }
 
 func TestUpstreamErrorsAreRelayedAsTheyCame(t *testing.T) {
-	for _, status := range []string{"400 Bad Request", "429 Too Many Requests", "529 Overloaded", "307 Temporary Redirect"} {
+	for _, status := range []string{"400 Bad Request", "429 Too Many Requests", "529 Overloaded"} {
 		h, p := stage(t)
 		client, provider := open(h, p, post(chatPath, streamed))
 		provider.send("HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", response(status, "<b>no</b>", "Retry-After: 7"))
@@ -257,6 +257,21 @@ func TestUpstreamErrorsAreRelayedAsTheyCame(t *testing.T) {
 		equal(t, "Link", got.header.Get("Link"), "")
 		h.shows(`preface_requests_total{api="chat",code="` + status[:3] + `",route="default"} 1`)
 	}
+}
+
+func TestARedirectCannotLeadAChatRequestRoundTheProxy(t *testing.T) {
+	redirect := response("307 Temporary Redirect", "", "Location: http://127.0.0.1:1/elsewhere")
+	h, p := stage(t)
+	client, provider := open(h, p, post(chatPath, question))
+	provider.send(redirect)
+	got := client.reply()
+	got.is(t, 502, "upstream_redirect")
+	equal(t, "Location", got.header.Get("Location"), "")
+
+	h, p = stage(t)
+	client, provider = open(h, p, post("/v1/embeddings", question))
+	provider.send(redirect)
+	equal(t, "Location on another path", client.reply().header.Get("Location"), "http://127.0.0.1:1/elsewhere")
 }
 
 func TestRepliesWithoutABodyKeepBothConnectionsInStep(t *testing.T) {
