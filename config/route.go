@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/preface/preface/inject"
 )
@@ -79,7 +80,7 @@ func (s *settings) promptFields() fields {
 }
 
 // A route's name is a metric label and part of the ledger's keys.
-var routeName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]{0,63}$`)
+var routeName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]*$`)
 
 // routes builds the file's routes and then the default one.
 func (l *loader) routes(items []node, top settings) []*Route {
@@ -122,7 +123,7 @@ func (l *loader) routes(items []node, top settings) []*Route {
 
 func (n node) routeName() string {
 	return parsed(n, "use up to 64 letters, digits, spaces, dots, dashes and underscores", func(s string) (string, bool) {
-		return s, routeName.MatchString(s)
+		return s, routeName.MatchString(s) && utf8.RuneCountInString(s) <= 64
 	})
 }
 

@@ -29,14 +29,15 @@ type Ledger struct {
 
 	threads threads
 	// serial starts at the clock, above those of the threads that an earlier process left.
-	serial atomic.Uint64
+	serial  atomic.Uint64
+	mu      sync.Mutex
+	prompts map[string]*inject.Prompt // by version
+
 	// prefixes holds recent prompts' units. quiet holds the keys of replies that
 	// needed no entry, or whose entry the store refused: an entry that turns up
 	// under one is another caller's.
+	// They come last, so that the collector does not walk them.
 	prefixes, quiet table
-
-	mu      sync.Mutex
-	prompts map[string]*inject.Prompt // by version
 }
 
 // NewLedger returns a Ledger that owns s.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/preface/preface/inject"
 )
@@ -98,7 +99,7 @@ func (e *entry) encode() []byte {
 // decoder reads data. After a fault it yields zeros.
 type decoder struct {
 	data  []byte
-	text  string // a copy of data, which every string is cut from
+	text  string // data, which never changes, for strings to be cut from
 	at    int
 	fault bool
 }
@@ -145,7 +146,7 @@ func (d *decoder) flags(into ...*bool) {
 
 func decodeEntry(r Record) (entry, error) {
 	e := entry{data: r.Data, used: r.Used}
-	d := decoder{data: r.Data, text: string(r.Data)}
+	d := decoder{data: r.Data, text: unsafe.String(unsafe.SliceData(r.Data), len(r.Data))}
 	d.fault = d.take(1)[0] != entryFormat
 	var hasChain, hasPin, hasState bool
 	d.flags(&e.ambiguous, &e.stored, &hasChain, &hasPin, &hasState, &e.summary)

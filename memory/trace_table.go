@@ -2,7 +2,7 @@ package memory
 
 import (
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -10,33 +10,45 @@ import (
 )
 
 // A table is a set of sums in fixed memory. A new sum may push out an old one.
-type table struct{ slots [tableSlots]atomic.Uint64 }
+type table struct {
+	mu    sync.Mutex // not atomics, which would wait out one cache miss at a time
+	slots [tableSlots]uint64
+}
 
 const tableSlots = 1 << 18
 
 func (k Key) sum() uint64 { return xxh3.Hash(k[:]) }
 
-func (t *table) has(sum uint64) bool { return t.slots[sum%tableSlots].Load() == sum }
+func (t *table) has(sum uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.slots[sum%tableSlots] == sum
+}
 
-func (t *table) add(sum uint64) { t.slots[sum%tableSlots].Store(sum) }
+func (t *table) add(sum uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.slots[sum%tableSlots] = sum
+}
 
 // extend adds a prompt and returns how many of its leading bytes were there
 // already. A unit's sum covers all before it, so only the new ones are touched.
 func (t *table) extend(scope uint64, units []inject.Unit) (stable int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	for _, unit := range slices.Backward(units) {
-		if t.has(unit.Sum ^ scope) {
+		sum := unit.Sum ^ scope
+		slot := &t.slots[sum%tableSlots]
+		if *slot == sum {
 			return unit.End
 		}
-		t.add(unit.Sum ^ scope)
+		*slot = sum
 	}
 	return 0
 }
 
-func (t *table) all() (sums []uint64) {
-	for i := range t.slots {
-		if sum := t.slots[i].Load(); sum != 0 {
-			sums = append(sums, sum)
-		}
-	}
-	return sums
+func (t *table) all() []uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(t.slots[:]), func(sum uint64) bool { return sum == 0 })
 }

@@ -13,7 +13,7 @@ type builder struct {
 
 	textSize int
 	calls    int
-	ended    [maxChoices]bool
+	ended    [maxChoices / 64]uint64 // a bit for each choice
 	numEnded int
 	failed   bool
 	// usageOnly is set if the last event was Chat's chunk that holds only usage.
@@ -92,8 +92,8 @@ func (b *builder) finish(choice int) {
 	if !b.choice(choice) {
 		return
 	}
-	if !b.ended[choice] {
-		b.ended[choice] = true
+	if word, bit := &b.ended[choice/64], uint64(1)<<(choice%64); *word&bit == 0 {
+		*word |= bit
 		b.numEnded++
 	}
 	b.reply.Finished = !b.failed && b.numEnded == len(b.reply.Choices)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/preface/preface/memory"
 )
@@ -99,7 +100,7 @@ func (k *Keeper) extract(x extraction) error {
 	return k.storeFacts(ctx, x.user, head.Epoch, facts)
 }
 
-var learnedKey = regexp.MustCompile(`^\pL[\pL\pN_]{0,39}$`)
+var learnedKey = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
 
 // readFacts returns the acceptable facts in a model's answer. Models put
 // reasoning, words or a code fence around the object that they were asked for.
@@ -119,7 +120,7 @@ func readFacts(answer string) (memory.Profile, error) {
 			continue
 		}
 		key, value = strings.Join(strings.Fields(strings.ToLower(key)), "_"), strings.TrimSpace(value)
-		if learnedKey.MatchString(key) && value != "" && clip(value, maxLearnedValue) == value &&
+		if learnedKey.MatchString(key) && utf8.RuneCountInString(key) <= 40 && value != "" && clip(value, maxLearnedValue) == value &&
 			!strings.ContainsFunc(value, unicode.IsControl) && !Sensitive(strings.ReplaceAll(key, "_", " ")+": "+value) {
 			facts[learnedPrefix+key] = value
 		}

@@ -124,9 +124,9 @@ func (r *Rewriter) rewrite(ctx context.Context, x *Exchange, in *Incoming, req *
 		caller.Credential = in.Credential
 	}
 	x.User, x.Conversation = values.User, values.Conversation
-	visit, policy := r.consult(ctx, x, &caller, req, &values)
+	visit, policy := r.consult(ctx, x, &caller, req, values)
 
-	if x.Result, err = req.Rewrite(policy, &values, &visit.History); err != nil {
+	if x.Result, err = req.Rewrite(policy, values, &visit.History); err != nil {
 		if _, refusal := errors.AsType[*inject.Error](err); !refusal {
 			err = fmt.Errorf("render the prompt of route %q: %w", x.Route.Name, err)
 		}

@@ -47,16 +47,16 @@ func Credential(h *fasthttp.RequestHeader) []byte {
 	return nil
 }
 
-// readValues gathers what the request asks for. A header beats the body, since
+// readValues adds what the headers ask for to req.Controls. A header beats the body, since
 // a gateway in front may set headers that its own callers must not override.
-func readValues(route *config.Route, in *Incoming, req *inject.Request) (v inject.Values, err error) {
-	v = req.Controls
+func readValues(route *config.Route, in *Incoming, req *inject.Request) (v *inject.Values, err error) {
+	v = &req.Controls
 	v.Now = in.Now
 	var session string
 	for name, value := range in.Header.All() {
 		switch {
 		case hasPrefixFold(name, controlPrefix):
-			if err := setControl(&v, route.Policy.Prompt, string(name[len(controlPrefix):]), value); err != nil {
+			if err := setControl(v, route.Policy.Prompt, string(name[len(controlPrefix):]), value); err != nil {
 				return v, err
 			}
 		case equalFold(name, "X-Claude-Code-Session-Id"):

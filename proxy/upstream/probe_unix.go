@@ -20,14 +20,8 @@ func prober(c *silence.Conn) func() bool {
 	if err != nil {
 		return func() bool { return false }
 	}
-	var (
-		one   [1]byte
-		quiet bool
-	)
+	var quiet bool
 	// Go's sockets never block, and a byte lost from a bad connection is no loss.
-	read := func(fd uintptr) {
-		_, err := syscall.Read(int(fd), one[:])
-		quiet = errors.Is(err, syscall.EAGAIN)
-	}
+	read := func(fd uintptr) { quiet = errors.Is(readByte(fd), syscall.EAGAIN) }
 	return func() bool { return raw.Control(read) == nil && quiet }
 }
