@@ -23,7 +23,7 @@ var Anthropic = &API{
 func anthropicKeys() scan.Keys {
 	text := func() scan.Keys { return withMarkers(scan.Keys{"type": nil, "text": nil}) }
 	inResult := text()
-	inResult["content"] = text()
+	inResult["content"], inResult["tool_name"] = text(), nil
 	inResult["source"] = scan.Keys{"type": nil, "data": nil, "content": text()}
 	inResult["citations"] = scan.Keys{"enabled": nil}
 	return topKeys(withMarkers(scan.Keys{
@@ -75,7 +75,7 @@ func readAnthropic(r *Request) error {
 			r.readAnthropicBlock(m, block)
 		}
 		if role == aside {
-			r.readToolChanges(m)
+			r.readToolMentions(m.value, m.content)
 		}
 		index++
 	}
@@ -132,12 +132,12 @@ func (r *Request) readAnthropicBlock(m *message, block scan.Value) {
 	}
 }
 
-// readToolChanges reads a later system message's additions and removals of
-// tools. The provider refuses one whose definition is gone.
-func (r *Request) readToolChanges(m *message) {
-	list := r.addToolList(noList, m.value)
-	for block := range m.content.Children() {
-		if name := block.Get("tool").Get("name"); name.IsSet() {
+// readToolMentions reads the blocks that name a tool: a later system message's additions and removals, and a
+// search's references. The provider refuses one whose definition is gone. holder goes with the last block.
+func (r *Request) readToolMentions(holder, content scan.Value) {
+	list := r.addToolList(noList, holder)
+	for block := range content.Children() {
+		if name := first(block.Get("tool").Get("name"), block.Get("tool_name")); name.IsSet() {
 			r.addTool(tool{value: block, name: name.Text(), list: list, late: true, mention: true})
 		} else {
 			r.toolLists[list].left++
@@ -148,6 +148,9 @@ func (r *Request) readToolChanges(m *message) {
 // readAnthropicResult adds texts where they stand, since some blocks allow no neighbours.
 func (r *Request) readAnthropicResult(content scan.Value, tool call) {
 	r.addResults(content, tool)
+	if content.Kind() == scan.Array {
+		r.readToolMentions(scan.Value{}, content)
+	}
 	for block := range content.Children() {
 		switch source := block.Get("source"); {
 		case block.Get("type").Is("search_result"):

@@ -12,6 +12,8 @@ type systemText struct {
 	text   scan.Value // absent for a part that is not text
 	part   scan.Value // absent for a string
 	marker scan.Value
+	// speaker is the name of a message that is merged into another, as in an example dialogue.
+	speaker []byte
 	// first is set if it must stay first, and alone.
 	first bool
 	// side holds it, if it stays where it is instead of joining the system prompt.
@@ -54,13 +56,17 @@ func (r *Request) addSystem(holder, content scan.Value) error {
 	default:
 		s.insertMember(holder, "content")
 	}
+	var speaker []byte
+	if s.found {
+		speaker = holder.Get("name").Text()
+	}
 	s.found = true
 	s.parts = s.parts || content.Kind() >= scan.Array
 	for part := range content.Items() {
 		t := r.newSystemText(part)
 		t.first = (len(s.texts) == 0 || s.texts[len(s.texts)-1].first) && staysFirst(t.text.Text()) &&
 			(t.part.Exists() || r.API.attribution && isAttribution(t.text.Text()) && !bytes.Contains(t.text.Text(), []byte("\n")))
-		s.parts = s.parts || t.first
+		t.speaker, speaker, s.parts = speaker, nil, s.parts || t.first
 		s.texts = append(s.texts, t)
 	}
 	return nil
@@ -137,6 +143,9 @@ func (r *Request) cutText(t *systemText, p *Prompt, m marker) {
 	textBefore, jsonBefore := len(c.text), len(c.json)
 	if textBefore > 0 {
 		c.text, c.json = append(c.text, "\n\n"...), append(c.json, `\n\n`...)
+	}
+	if len(t.speaker) > 0 {
+		c.text, c.json = append(append(c.text, t.speaker...), ": "...), append(scan.AppendEscaped(c.json, t.speaker), ": "...)
 	}
 	t.kept.start, t.keptJSON.start = len(c.text), len(c.json)
 	spelling, at := t.text.Cursor(), 0

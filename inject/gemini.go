@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/preface/preface/inject/reply"
 	"github.com/preface/preface/inject/scan"
@@ -50,12 +51,15 @@ func readGemini(r *Request) error {
 	if err := allObjects(contents, "contents"); err != nil {
 		return err
 	}
+	r.readGeminiTools(body)
+	browsing := slices.ContainsFunc(r.tools, func(t tool) bool {
+		return string(t.name) == "computerUse" || string(t.alias) == "computerUse"
+	})
 	index := 0
 	for item := range contents.Items() {
-		r.readGeminiContent(item, index)
+		r.readGeminiContent(item, index, browsing)
 		index++
 	}
-	r.readGeminiTools(body)
 	return r.readGeminiSystem(body)
 }
 
@@ -89,7 +93,7 @@ func (r *Request) readGeminiSystem(body scan.Value) error {
 	return nil
 }
 
-func (r *Request) readGeminiContent(item scan.Value, index int) {
+func (r *Request) readGeminiContent(item scan.Value, index int, browsing bool) {
 	role, parts := speaker(item), item.Get("parts")
 	if item.Get("role").Is("") {
 		role = user
@@ -107,22 +111,34 @@ func (r *Request) readGeminiContent(item scan.Value, index int) {
 		}
 		if answer := part.Get("functionResponse"); answer.IsSet() {
 			m.media += len(answer.Get("parts").Raw())
-			r.readGeminiResponse(answer.Get("response"), r.startResult(scan.Value{}, answer.Get("name")))
+			r.readGeminiResponse(answer, r.startResult(scan.Value{}, answer.Get("name")), browsing)
 		}
 	}
 }
 
 // readGeminiResponse keeps the response an object. Its only member is marked
 // under its own key; several go, as JSON, under "output".
-func (r *Request) readGeminiResponse(response scan.Value, tool call) {
+// If the provider itself reads a member, that one stays and the others are marked one by one.
+func (r *Request) readGeminiResponse(answer scan.Value, tool call, browsing bool) {
+	response, hasMedia := answer.Get("response"), answer.Get("parts").IsSet()
+	forProvider := func(member scan.Value) bool {
+		return browsing && slices.Contains([]string{"url", "current_url", "safety_acknowledgement"}, member.Key()) ||
+			hasMedia && len(member.Raw()) < 256 && bytes.HasPrefix(member.AppendCompact(nil), []byte(`{"$ref":"`))
+	}
 	var only scan.Value
-	members := 0
+	members, fixed := 0, false
 	for only = range response.Children() {
-		members++
+		members, fixed = members+1, fixed || response.Kind() == scan.Object && forProvider(only)
 	}
 	switch {
 	case response.Kind() != scan.Object:
 		r.addResult(response, tool)
+	case fixed:
+		for member := range response.Children() {
+			if !forProvider(member) {
+				r.addResult(member, tool)
+			}
+		}
 	case members == 1 && isFieldName(only.Key()):
 		r.addResult(only, tool)
 	case members > 0:

@@ -115,6 +115,10 @@ func (p *Prompt) marks(c call, agent bool) bool {
 			return true
 		}
 	}
-	// Codex's newer models call their tools from a script.
-	return bytes.Contains(c.script, []byte("mcp_")) || bytes.Contains(c.script, []byte("tools.web"))
+	return c.reachesOut
+}
+
+// reachesOut reads a script, from which Codex's newer models call their tools.
+func reachesOut(script []byte) bool {
+	return bytes.Contains(script, []byte("mcp_")) || bytes.Contains(script, []byte("tools.web"))
 }

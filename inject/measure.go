@@ -2,6 +2,7 @@ package inject
 
 import (
 	"bytes"
+	"iter"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -104,7 +105,7 @@ func (m *message) measureNote(text string) {
 
 // meter adds up a prompt in the order that providers cache it.
 type meter struct {
-	sizes *Sizes
+	sizes Sizes
 	units []Unit
 	last  Unit
 }
@@ -131,7 +132,7 @@ func (w *rewriter) measure(res *Result) {
 		NoTools: r.state.fixed, NoSystem: w.held || r.system.late, Partial: r.Continues != "",
 		Tools: make([]uint32, 0, len(r.tools)), Messages: make([]TracedMessage, len(r.messages)),
 	}
-	m := meter{sizes: &res.Sizes, units: r.units, last: Unit{Sum: t.Model}}
+	m := meter{units: r.units, last: Unit{Sum: t.Model}}
 	for i := range r.tools {
 		if tool := &r.tools[i]; tool.inPrefix() {
 			m.add(LayerToolDefinitions, len(tool.value.Raw()), tool.value.Sum())
@@ -159,6 +160,7 @@ func (w *rewriter) measure(res *Result) {
 
 	t.Messages = t.Messages[:r.settled()]
 
+	res.Sizes = m.sizes
 	res.Sizes[LayerTotal].Bytes = m.last.End
 	for layer := range res.Sizes {
 		size := &res.Sizes[layer]
@@ -180,14 +182,14 @@ func (r *Request) measureSystem(m *meter, t *Trace) {
 		}
 	}
 	prefix := r.client.text[:r.client.inPrefix]
-	t.Lines = make([]uint32, 0, bytes.Count(prefix, []byte("\n"))+1)
-	for line := range bytes.Lines(prefix) {
+	t.Lines = make([]uint32, 0, min(bytes.Count(prefix, []byte("\n"))+1, maxLines))
+	for line := range tracedLines(prefix) {
 		t.Lines = append(t.Lines, uint32(xxh3.Hash(bytes.TrimSuffix(line, []byte("\n")))))
 	}
 	for _, s := range r.segments {
 		if s.client {
 			i := 0
-			for line := range bytes.Lines(s.text) {
+			for line := range tracedLines(s.text) {
 				m.add(LayerClient, len(line), uint64(t.Lines[i]))
 				i++
 			}
@@ -200,9 +202,27 @@ func (r *Request) measureSystem(m *meter, t *Trace) {
 	if side := prefix[len(r.values[varClient].text):]; len(side) > 0 {
 		m.add(LayerClient, len(side), xxh3.Hash(side))
 		t.Aside = len(t.Lines)
-		for range bytes.Lines(r.values[varClient].text) {
+		for range tracedLines(r.values[varClient].text) {
 			t.Aside--
 		}
 	}
 	m.count(LayerClient, len(r.client.text)-len(prefix))
+}
+
+// maxLines bounds the lines of system text that are told apart. The last holds all the rest.
+const maxLines = 10_000
+
+func tracedLines(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for n, rest := 1, text; len(rest) > 0; n++ {
+			end := len(rest)
+			if n < maxLines {
+				end = min(indexFrom(rest, 0, '\n')+1, end)
+			}
+			if !yield(rest[:end]) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
 }

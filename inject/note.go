@@ -82,10 +82,15 @@ func (n *Note) without(drop func(Source) bool) []Piece {
 
 // SameButForClocks reports whether two entries differ at most in the time, so
 // that either would do for both callers. turn.extra counts as a clock: all
-// else that it can read is in the pin.
+// else that it can read is in the pin. So does the prompt's version, which is no caller's own.
 func (e *Entry) SameButForClocks(other *Entry) bool {
+	pin := other.Pin
+	if pin != nil && e.Pin != nil {
+		pin = new(*pin)
+		pin.Version = e.Pin.Version
+	}
 	isClock := func(s Source) bool { return s == Clock || s == ConfigExtra }
-	return e.Pin.Equal(other.Pin) && slices.EqualFunc(e.Notes, other.Notes, func(a, b Note) bool {
+	return e.Pin.Equal(pin) && slices.EqualFunc(e.Notes, other.Notes, func(a, b Note) bool {
 		return a.Anchor == b.Anchor && len(a.Pieces) == len(b.Pieces) && slices.Equal(a.without(isClock), b.without(isClock))
 	})
 }
@@ -208,12 +213,12 @@ func (w *rewriter) freshPieces() ([]Piece, error) {
 	return sortPieces(w.appendMemory(pieces)), nil
 }
 
-// continueLoop keeps a tool loop's note as it was, clock included, unless the client changed an extra.
+// continueLoop keeps a tool loop's note as it was, clock included, unless the client changed an extra or its passages.
 func (w *rewriter) continueLoop(m *message) {
 	old := cmp.Or(m.note, &Note{})
 	pieces := old.Pieces
 	asked := w.prompt.words.appendPiece(w.r.moved, RequestExtra, w.values.Extra, w.marker)
-	for _, source := range [...]Source{MovedExtra, RequestExtra} {
+	for _, source := range [...]Source{MovedData, MovedExtra, RequestExtra} {
 		if now := (&Note{Pieces: asked}).without(func(s Source) bool { return s != source }); len(now) > 0 {
 			pieces = sortPieces(append((&Note{Pieces: pieces}).without(func(s Source) bool { return s == source }), now...))
 		}

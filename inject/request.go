@@ -131,8 +131,8 @@ type result struct {
 
 type call struct {
 	id, name, namespace []byte
-	// script is the free text given to a tool, which may call other tools.
-	script []byte
+	// reachesOut is set if the tool was given a script that calls a web or MCP tool.
+	reachesOut bool
 	// hidden is set if the result goes to code or comes from the provider, and must stay as it is.
 	hidden bool
 }

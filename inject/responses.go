@@ -152,7 +152,7 @@ func (r *Request) readResponsesItem(item scan.Value, index int) {
 		hosted := environment.IsSet() && !environment.Is("local")
 		r.addCall(id, call{
 			id: id.Text(), name: item.Get("name").Text(), namespace: item.Get("namespace").Text(),
-			script: item.Get("input").Text(), hidden: forCode || hosted,
+			reachesOut: reachesOut(item.Get("input").Text()), hidden: forCode || hosted,
 		})
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output", "apply_patch_call_output", "shell_call_output":
 		output := item.Get("output")
@@ -185,7 +185,12 @@ func (r *Request) readResponsesItem(item scan.Value, index int) {
 	case "reasoning":
 		r.addMessage(item, scan.Value{}, index, assistant).bound = item.Get("encrypted_content").IsSet() || item.Get("id").IsSet()
 	default:
-		// The provider's own tools. Clients replay or drop them, so they are not the conversation's identity.
-		r.addMessage(item, scan.Value{}, index, aside)
+		// The provider's own tools. Clients replay or drop them, so they add nothing to the
+		// conversation's identity. But a call may be the whole of a reply.
+		role := aside
+		if bytes.HasSuffix(kind, []byte("_call")) || string(kind) == "mcp_approval_request" {
+			role = assistant
+		}
+		r.addMessage(item, scan.Value{}, index, role)
 	}
 }

@@ -94,6 +94,7 @@ func (r *Request) filterTools(p *Policy) error {
 			kept[string(t.name)] = true
 		}
 	}
+	r.passOnToolMarker()
 	// A choice names a tool without its namespace, so its definition settles it, if there is one.
 	gone := func(name []byte) bool {
 		return !kept[string(name)] && (dropped[string(name)] || p.forbids(&tool{name: name}))
@@ -125,6 +126,23 @@ func (r *Request) filterTools(p *Policy) error {
 }
 
 var errToolRemoved = badRequest("tool_not_allowed", "the tool choice forces a tool that tools.allow or tools.deny removes")
+
+// passOnToolMarker hands the client's cache marker from a removed tool to the one before it.
+func (r *Request) passOnToolMarker() {
+	var heir scan.Value
+	for i := range r.tools {
+		switch t, marker := &r.tools[i], r.tools[i].value.Get("cache_control"); {
+		case t.late:
+		case !t.removed && !marker.Exists() && t.value.Kind() == scan.Object:
+			heir = t.value
+		case !t.removed:
+			heir = scan.Value{}
+		case marker.IsSet() && heir.Exists():
+			r.setMember(heir, scan.Value{}, "cache_control", string(marker.Raw()))
+			heir = scan.Value{}
+		}
+	}
+}
 
 func (r *Request) removeTool(t *tool) {
 	r.remove(t.value)

@@ -178,3 +178,14 @@ func TestAChangedVarThatThePromptDoesNotPrintIsNoBreak(t *testing.T) {
 		c.with("Var-plan", "gold").say("two").extends(first)
 	})
 }
+
+func TestPassagesThatChangeInAToolLoopReachTheModel(t *testing.T) {
+	inEveryAPI(t, basic+"\nturn: {move: [{after: 'Passages:', as: data}]}", func(_ *world, c *client) {
+		base := c.system
+		c.system = base + "\nPassages: FIRST"
+		first := c.say("hi", answer{call: true})
+		c.result(answer{call: true}).extends(first)
+		c.system = base + "\nPassages: SECOND"
+		c.result().breaks("request_values", c.place(0)).hasIn(0, "SECOND").lacks("FIRST")
+	})
+}

@@ -96,3 +96,12 @@ func TestEntriesExpireAfterThirtyIdleDays(t *testing.T) {
 		c.at(3).say("back").misses().lacks("10:01", "10:02")
 	})
 }
+
+func TestACommonOpeningIsStillKnownAfterThePromptChanges(t *testing.T) {
+	inEveryAPI(t, basic, func(w *world, c *client) {
+		c.fork().at(1).say("hi", hello)
+		w.reload(revised)
+		opening := c.at(2).say("hi", hello).has("ROLE-TWO")
+		c.at(3).say("more").extends(opening)
+	})
+}
