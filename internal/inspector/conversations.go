@@ -127,7 +127,7 @@ func (i *Inspector) conversation(call *http.Request) (c conversation, err error)
 		}
 		for kind, count := range map[string]reply.Count{"input": r.usage.Input, "cached": r.usage.Cached, "cache_write": r.usage.CacheWrite, "output": r.usage.Output} {
 			if count.Reported {
-				s.Reported[kind] = int64(count.N)
+				s.Reported[kind] = count.N
 			}
 		}
 		c.Steps = append(c.Steps, s)

@@ -84,9 +84,7 @@ func (i *Inspector) breakFor(t *testing.T, user string) string {
 	return fmt.Sprint("diff/", x.Serial)
 }
 
-func usage(input, cached int64) reply.Usage {
-	return reply.Usage{Input: reply.Count{N: input, Reported: true}, Cached: reply.Count{N: cached, Reported: true}}
-}
+var usage = reply.Usage{Input: reply.Count{N: 10, Reported: true}, Cached: reply.Count{N: 4, Reported: true}}
 
 func TestNoTextOrNameIsKeptUnlessAskedFor(t *testing.T) {
 	i := start(t, false, "")
@@ -186,13 +184,13 @@ func TestTheOverviewCountsEveryRequestThoughFewAreKept(t *testing.T) {
 	for range 4 {
 		clients.Go(func() {
 			for range maxRequests {
-				i.Answered(i.Saw(in, x), 200, usage(10, 4))
+				i.Answered(i.Saw(in, x), 200, usage)
 			}
 			i.get("overview")
 		})
 	}
 	clients.Wait()
-	i.Answered(slow, 500, usage(10, 4))
+	i.Answered(slow, 500, usage)
 	i.Answered(i.Saw(in, x), 200, reply.Usage{Input: reply.Count{N: 99, Reported: true}}) // unreported is not zero
 
 	const n = 4*maxRequests + 1
@@ -246,7 +244,7 @@ func TestThePageKnowsEveryLayerAndCause(t *testing.T) {
 func TestSeeingARequestAllocatesNothing(t *testing.T) {
 	i := start(t, false, "")
 	in, x := i.prepare(t, "sam", opening("", "s"))
-	if n := testing.AllocsPerRun(100, func() { i.Answered(i.Saw(in, x), 200, usage(10, 4)) }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { i.Answered(i.Saw(in, x), 200, usage) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -259,7 +257,7 @@ func BenchmarkRequest(b *testing.B) {
 			in, x := i.prepare(b, "sam@example.com", opening("", strings.Repeat("Be brief. ", 100)))
 			b.ReportAllocs()
 			for b.Loop() {
-				i.Answered(i.Saw(in, x), 200, usage(10, 4))
+				i.Answered(i.Saw(in, x), 200, usage)
 			}
 		})
 	}

@@ -55,8 +55,8 @@ func (t *tally) addPrompt(sizes *inject.Sizes, prefix *inject.Prefix) {
 
 func (t *tally) addUsage(u *reply.Usage) {
 	if u.Input.Reported && u.Cached.Reported {
-		t.Input += int64(u.Input.N)
-		t.Cached += int64(u.Cached.N)
+		t.Input += u.Input.N
+		t.Cached += u.Cached.N
 	}
 }
 
