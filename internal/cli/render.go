@@ -24,12 +24,15 @@ type renderCmd struct {
 	Request string   `arg:"" optional:"" placeholder:"REQUEST.json" help:"A request body, or - for standard input. Without one, the system prompt is printed."`
 	Path    string   `default:"/v1/chat/completions" help:"The request's path, which selects the API and the route."`
 	Header  []string `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A request header. Repeatable."`
-	User    string   `placeholder:"ID" help:"The user whom the request is for."`
+	User    string   `placeholder:"ID" help:"The user whom the request is for, with their memory."`
+	Data    string   `placeholder:"DIR" help:"The folder that has --user's memory [$PREFACE_DATA]."`
 	Explain bool     `help:"Show the route, each layer's size, the note, and where the stable prefix ends."`
 }
 
 func (r *renderCmd) Run(c *console) error {
-	cfg, err := r.loadOffline()
+	f := r.flags()
+	f.Offline, f.Data = true, r.Data
+	cfg, err := config.Load(f, os.Getenv)
 	if err != nil {
 		return err
 	}
@@ -40,11 +43,23 @@ func (r *renderCmd) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	p, err := rewrite.New(memory.NewLedger(memory.NewVolatile())).Preview(cfg, in)
+	ledger := memory.NewLedger(memory.NewVolatile())
+	rewriter := rewrite.New(ledger)
+	if r.User != "" {
+		if rewriter.Keeper, err = readingKeeper(cfg, ledger); err != nil {
+			return fmt.Errorf("cannot read the user's memory: %w", err)
+		} else if rewriter.Keeper != nil {
+			defer rewriter.Keeper.Close()
+		}
+	}
+	p, err := rewriter.Preview(cfg, in)
 	if refusal, ok := errors.AsType[*inject.Error](err); ok {
 		return fmt.Errorf("as a request to %s, this would be refused with %d: %s", in.Path, refusal.Status, refusal.Message)
 	} else if err != nil {
 		return err
+	}
+	if p.StoreErr != nil {
+		c.warn("shown without the user's memory: %v", p.StoreErr)
 	}
 
 	switch {
