@@ -77,7 +77,11 @@ func (i *Inspector) Saw(in *rewrite.Incoming, x *rewrite.Exchange) Ticket {
 	}
 	ticket := i.add(in, x, i.copyText(in, x))
 	// A delete during the rewrite came too early to find this text. Reading it drops it then.
-	i.readTexts().get(context.Background(), ticket)
+	if x.StoreErr == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), x.Route.Memory.Deadline/10)
+		defer cancel()
+		i.readTexts().get(ctx, ticket)
+	}
 	return ticket
 }
 
