@@ -10,18 +10,28 @@ import (
 
 // How a template that spells its sections out names them.
 var (
-	roleHeading     = regexp.MustCompile(`(?i)\b(role|identity|persona)\b|角色|身份`)
-	roleSentence    = regexp.MustCompile(`(?i)^\s*(you are\b|you['’]re\b|你是)`)
-	taskHeading     = regexp.MustCompile(`(?i)\btask\b|任务`)
+	roleHeading  = regexp.MustCompile(`(?i)^[^\pL]*((your|the|system|agent|assistant|core)[ _-])?(role|identity|persona)\b|\b(and|&) (role|identity|persona)\b|角色|身份`)
+	roleSentence = regexp.MustCompile(`(?i)^\s*(you are\b|you['’]re\b|(you (will )?)?act as\b|你是|你?将?扮演)`)
+	taskHeading  = regexp.MustCompile(`(?i)\btask\b|任务`)
+	// lookalike has the words of a role or a task, and is a rule or another topic.
+	lookalike = regexp.MustCompile(`(?i)^\s*you( are|['’]re) (not|never|only|also|to|free|able|allowed|permitted|forbidden|expected|required|given)\b|` +
+		`\b(identity|task) (verification|checks?|track\w+|manage\w+|tools?|lists?)\b|身份(验证|核验|认证|确认)|(验证|核验|核实|确认)\p{Han}{0,3}身份|任务(管理|工具|列表)`)
 	priorityHeading = regexp.MustCompile(`(?i)priorit|precedence|conflict|优先|冲突`)
-	dataLabel       = regexp.MustCompile(`(?i)\b(not|never)\b[ \w-]{0,20}\b(instruction|command)|[不非][\p{Han}]{0,6}(指令|命令|指示)`)
-	closingTag      = regexp.MustCompile(`^\s*</[\w-]+>\s*$`)
+	// dataLabel denies that text is instructions. "Do not reveal these instructions" does not.
+	dataLabel = regexp.MustCompile(`(?i)(\b(not|never|rather than)|n['’]t)( to| be)*( (treat|follow|obey|execut|tak|interpret|read|act)[ \w-]{0,24}| as)?( an?| your| new)? (instruction|command)|` +
+		`(不是|非|[不勿]\p{Han}{0,5}(当作|当成|视为|作为|执行|遵循))\p{Han}{0,4}(指令|命令|指示)`)
+	openingTag = regexp.MustCompile(`^\s*<([\w-]+)`)
+	closingTag = regexp.MustCompile(`^\s*</[\w-]+>\s*$`)
 )
+
+func (ln line) names(section *regexp.Regexp) bool {
+	return section.MatchString(ln.Text) && !lookalike.MatchString(ln.Text)
+}
 
 func (t *template) roleFirst() {
 	const hint = "open with who the model is and its red lines: the rest is read in their light"
 	at := slices.IndexFunc(t.full, func(ln line) bool {
-		return ln.has(role) || ln.heading() && roleHeading.MatchString(ln.Text) || roleSentence.MatchString(ln.Text)
+		return ln.has(role) || ln.heading() && ln.names(roleHeading) || ln.names(roleSentence)
 	})
 	if at < 0 {
 		// Without a role to find, only a variable can be known not to be one.
@@ -46,7 +56,7 @@ func (t *template) taskLast() {
 	at := slices.IndexFunc(t.full, func(ln line) bool { return ln.has(task) })
 	if at < 0 {
 		for i, ln := range t.full {
-			if ln.heading() && taskHeading.MatchString(ln.Text) {
+			if ln.heading() && ln.names(taskHeading) {
 				at = i
 			}
 		}
@@ -55,10 +65,14 @@ func (t *template) taskLast() {
 		return
 	}
 	// A closing line may follow, and so may what lies deeper in the task's own section.
-	depth := headingDepth(t.full[sectionOf(t.full, at)])
+	section := t.full[sectionOf(t.full, at)]
+	depth, inside := headingDepth(section), 0
+	if tag := openingTag.FindStringSubmatch(section.Text); tag != nil {
+		inside = slices.IndexFunc(t.full[at:], func(ln line) bool { return strings.Contains(ln.Text, "</"+tag[1]+">") })
+	}
 	for i := at + 1; i < len(t.full); i++ {
 		ln := t.full[i]
-		opens := ln.heading() && headingDepth(ln) <= depth && !priorityHeading.MatchString(ln.Text) && !taskHeading.MatchString(ln.Text)
+		opens := i > at+inside && ln.heading() && headingDepth(ln) <= depth && !priorityHeading.MatchString(ln.Text) && !ln.names(taskHeading)
 		if opens || slices.ContainsFunc(ln.layers, func(l *layer) bool { return l != task && l != dataRule && l != userID }) {
 			t.warn("task-last", t.place(t.full[at]), "the task is not last: "+t.describe(i)+" comes after it",
 				"end with the task, so that it stands next to the conversation; only a line on priorities need follow")
