@@ -88,10 +88,23 @@ func (l *loader) caseNodes(path string) (cases []node) {
 				"split it, or look for an alias inside its own anchor")
 			return nil
 		}
+		whole.cutShort(doc.Content[0])
 		for _, item := range whole.child(doc.Content[0], "case").items() {
 			item.name = "case"
 			cases = append(cases, item)
 		}
+	}
+}
+
+var unspacedComment = regexp.MustCompile(`^#[^\s#]`)
+
+// cutShort refuses the like of "content: Where is order #7?", whose end YAML drops as a comment.
+func (n node) cutShort(y *yaml.Node) {
+	if y.Kind == yaml.ScalarNode && y.Style == 0 && y.Value != "" && unspacedComment.MatchString(y.LineComment) {
+		n.child(y, "text").fail("is cut short at a #, which starts a comment", "put quotes around the text, or a space after the # of a comment")
+	}
+	for _, inner := range y.Content {
+		n.cutShort(inner)
 	}
 }
 

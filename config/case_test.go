@@ -113,3 +113,12 @@ func FuzzCases(f *testing.F) {
 		}
 	})
 }
+
+func TestACommentCannotSilentlyShortenACase(t *testing.T) {
+	for line, refused := range map[string]bool{"order #7": true, "'order #7'": false, "order # a comment": false, "'order' #comment": false} {
+		text := "name: a\nmessages: {role: user, content: hi}\nassert:\n  type: contains\n  value: " + line + "\n"
+		if _, err := casesFrom(t, text); (err != nil) != refused || refused && !strings.Contains(err.Error(), "c.yaml:5: text is cut short") {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+}
