@@ -5,7 +5,8 @@ name: prompt
 
 on:
   pull_request:
-    paths: [preface.yaml, "**.j2", "evals/**"]
+    # If a template of yours has another ending, add it here.
+    paths: [preface.yaml, "**.j2", "**.jinja", "**.jinja2", "evals/**"]
 
 permissions:
   contents: read

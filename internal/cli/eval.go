@@ -47,6 +47,8 @@ func (e *evalCmd) Validate() error {
 		return fmt.Errorf("--repeat must be from 1 to %d", eval.MaxRepeat)
 	case e.Concurrency < 1 || e.Concurrency > 256:
 		return errors.New("--concurrency must be from 1 to 256")
+	case e.Save != "" && filepath.Clean(e.Save) == filepath.Clean(e.JUnit):
+		return errors.New("--save and --junit name the same file")
 	case e.Timeout <= 0:
 		return errors.New("--timeout must be above zero")
 	}
@@ -91,7 +93,9 @@ func (e *evalCmd) evaluate(c *console) (ok bool, err error) {
 	} else {
 		err = report.WriteText(c.stdout)
 	}
-	if e.Save != "" {
+	if !report.OK && sameFile(e.Save, e.Baseline) { // or running it again would pass
+		c.warn("%s is kept as it was; to accept the drop, use --save without --baseline", e.Save)
+	} else if e.Save != "" {
 		err = errors.Join(err, run.Save(e.Save))
 	}
 	if e.JUnit != "" {
@@ -101,13 +105,20 @@ func (e *evalCmd) evaluate(c *console) (ok bool, err error) {
 	return report.OK, err
 }
 
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
 // plan finds every mistake that can be found before a call is paid for.
 func (e *evalCmd) plan() (*eval.Plan, error) {
-	for _, path := range []string{e.Save, e.JUnit} {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return nil, fmt.Errorf("cannot write %s: it is a folder", path)
-		} else if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("cannot write %s: its folder does not exist", path)
+	for _, out := range []struct{ path, mark string }{{e.Save, eval.BaselineMark}, {e.JUnit, eval.JUnitMark}} {
+		if out.path == "" {
+			continue
+		}
+		if err := eval.CanWrite(out.path, out.mark); err != nil {
+			return nil, err
 		}
 	}
 	f := e.flags()

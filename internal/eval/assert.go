@@ -21,6 +21,8 @@ type Answer struct {
 	Failed []string `json:"failed"`
 }
 
+func (a *Answer) empty() bool { return strings.TrimSpace(a.Text) == "" && len(a.Tools) == 0 }
+
 // holds applies any assertion but a rubric, before its "not-".
 func holds(a config.Assertion, text string, tools []string) bool {
 	in := func(value string) bool { return strings.Contains(text, value) }
@@ -65,7 +67,7 @@ type grader func(ctx context.Context, system, question string) (string, error)
 
 // check fills in a.Failed. A rubric costs a call, so it is graded only while nothing has failed.
 func (a *Answer) check(ctx context.Context, c *config.Case, ask grader) error {
-	if strings.TrimSpace(a.Text) == "" && len(a.Tools) == 0 {
+	if a.empty() {
 		a.Failed = []string{"a reply that is not empty"} // or it would pass every not- assertion
 		return nil
 	}

@@ -1,10 +1,14 @@
 package eval
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,12 +32,44 @@ func (r *Run) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	draft := path + ".new"
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draft := path + "." + rand.Text()
 	if err = os.WriteFile(draft, append(data, '\n'), 0o666); err == nil {
 		err = os.Rename(draft, path)
 	}
 	if err != nil {
 		_ = os.Remove(draft) // it may not exist
+	}
+	return err
+}
+
+// What every file of each kind holds, for [CanWrite].
+const (
+	BaselineMark = `"preface_baseline"`
+	JUnitMark    = "<testsuite"
+)
+
+// CanWrite refuses a path that cannot be written, or whose file has content but not mark:
+// in "eval --save evals/tools.yaml", the user forgot a name.
+func CanWrite(path, mark string) error {
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return fmt.Errorf("cannot write %s: its folder does not exist", path)
+	}
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, os.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.IsDir():
+		return fmt.Errorf("cannot write %s: it is a folder", path)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("cannot write %s: it is not a regular file", path)
+	}
+	data, err := os.ReadFile(path)
+	if text, textErr := config.Text(data); err == nil && len(data) > 0 && (textErr != nil || !bytes.Contains(text, []byte(mark))) {
+		return fmt.Errorf("will not overwrite %s: it is another kind of file\n  hint: name a new file, or remove that one", path)
 	}
 	return err
 }
@@ -61,6 +97,12 @@ func (s *Suite) Differences(baseline *Run) (notes []string, err error) {
 	if baseline.Model != s.Model {
 		notes = append(notes, fmt.Sprintf("the baseline is for another model, %q: a difference may be the model's and not the prompt's", baseline.Model))
 	}
+	if judge := cmp.Or(baseline.Judge, baseline.Model); baseline.Judge != s.Judge && judge != cmp.Or(s.Judge, s.Model) {
+		notes = append(notes, fmt.Sprintf("the baseline's rubrics were graded by another judge, %q", judge))
+	}
+	if then := temperature(baseline.Temperature); then != temperature(s.Temperature) {
+		notes = append(notes, "the baseline is for another temperature, "+then)
+	}
 	before := baseline.byName()
 	var added, changed, gone []string
 	for _, c := range s.cases {
@@ -86,6 +128,13 @@ func (s *Suite) Differences(baseline *Run) (notes []string, err error) {
 		}
 	}
 	return notes, nil
+}
+
+func temperature(t *float64) string {
+	if t == nil {
+		return "the provider's"
+	}
+	return fmt.Sprint(*t)
 }
 
 // someOf quotes the first few names.

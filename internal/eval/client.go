@@ -161,10 +161,21 @@ func (c *client) post(ctx context.Context, url string, api *inject.API, body []b
 	tap.End()
 	got := tap.Reply()
 	c.spend(got.Usage)
-	if !got.Finished || len(got.Choices) == 0 {
+	first := gjson.GetBytes(data, "choices.0")
+	if !got.Finished || len(got.Choices) == 0 || brokeOff(first) {
 		return nil, &failure{error: fmt.Errorf("the upstream answered 200 with no whole reply in the %s format%s", api.Name, c.reason(data))}
 	}
-	return &got.Choices[0], nil
+	choice := &got.Choices[0]
+	if len(choice.Text) == 0 { // a refusal is what the user would read
+		choice.Text = []byte(cmp.Or(first.Get("message.refusal").Str, gjson.GetBytes(data, "output.#.content|@flatten|#(refusal).refusal").Str))
+	}
+	return choice, nil
+}
+
+// brokeOff reports whether a Chat choice ended in the provider's failure, as OpenRouter and DeepSeek say it under a 200.
+func brokeOff(choice gjson.Result) bool {
+	reason := choice.Get("finish_reason").Str
+	return reason == "error" || reason == "insufficient_system_resource" || choice.Get("error").IsObject()
 }
 
 func (c *client) spend(u reply.Usage) {
@@ -188,8 +199,8 @@ func (c *client) refusal(status int, body []byte) error {
 
 // reason returns the message in an error's body, after a colon, or "".
 func (c *client) reason(body []byte) string {
-	found := gjson.GetManyBytes(body, "error.message", "0.error.message", "error", "message")
-	message := cmp.Or(found[0].Str, found[1].Str, found[2].Str, found[3].Str)
+	found := gjson.GetManyBytes(body, "error.message", "0.error.message", "choices.0.error.message", "error", "message")
+	message := cmp.Or(found[0].Str, found[1].Str, found[2].Str, found[3].Str, found[4].Str)
 	if message == "" {
 		return ""
 	}

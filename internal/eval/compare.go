@@ -160,7 +160,7 @@ func markWorse(rows []*CaseRow) {
 // cannot prove even a fall to nothing. Without repeats, none do.
 func (c *Comparison) unsettled() (names []string) {
 	for _, r := range c.Cases {
-		if r.Now.Runs > 1 && r.pair().collapsed() && !r.proven {
+		if max(r.Now.Runs, r.Baseline.Runs) > 1 && r.pair().collapsed() && !r.proven {
 			names = append(names, r.Name)
 		}
 	}

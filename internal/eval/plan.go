@@ -106,28 +106,44 @@ func (p *Plan) Run(ctx context.Context, begin func(calls int, purpose string), p
 	if err != nil {
 		return nil, nil, usage, err
 	}
+	if !slices.ContainsFunc(runs, (*Run).spoke) {
+		return nil, nil, usage, errors.New("every reply was empty\n  hint: check --model and --api, and that reasoning leaves the model room to answer")
+	}
 	now, baseline := runs[0], p.saved
 	if p.rival != nil {
 		baseline = runs[1]
 	}
-	for i, a := range p.ablations {
-		a.judge(runs[2+i], now)
-	}
 
-	if names := Compare(now, baseline).unsettled(); len(names) > 0 {
+	// settle gives extra runs to each case of v whose drop could still be noise.
+	settle := func(v Variant, run, before *Run, when string) error {
+		names := Compare(run, before).unsettled()
+		if len(names) == 0 {
+			return nil
+		}
 		again := *p.suite
 		again.Repeat = extraRuns
 		again.cases = slices.DeleteFunc(slices.Clone(again.cases), func(c *config.Case) bool { return !slices.Contains(names, c.Name) })
-		calls, gradings = again.calls(variants[:1])
-		begin(calls, "to tell whether the drop of "+someOf(names)+" is noise"+toGrade(gradings))
-		extra, spent, err := again.Run(ctx, variants[:1], progress)
+		calls, gradings := again.calls([]Variant{v})
+		begin(calls, "to tell whether the drop of "+someOf(names)+when+" is noise"+toGrade(gradings))
+		extra, spent, err := again.Run(ctx, []Variant{v}, progress)
 		if usage.add(spent); err != nil {
-			return nil, nil, usage, err
+			return err
 		}
-		results := now.byName()
+		results := run.byName()
 		for _, r := range extra[0].Cases {
 			results[r.Name].extra = Score{r.Passes, extraRuns}
 		}
+		return nil
+	}
+	// The ablations come first: the subject's extra runs are for the gate alone.
+	for i, a := range p.ablations {
+		if err := settle(a.Variant, runs[2+i], now, " without "+a.Place); err != nil {
+			return nil, nil, usage, err
+		}
+		a.judge(runs[2+i], now)
+	}
+	if err := settle(p.subject, now, baseline, ""); err != nil {
+		return nil, nil, usage, err
 	}
 	return &Report{now.Model, now.Prompts, p.baselineName, p.Notes, Compare(now, baseline), p.ablations, usage}, now, usage, nil
 }

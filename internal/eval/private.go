@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/preface/preface/config"
@@ -49,7 +50,7 @@ func (s *Suite) start(ctx context.Context, variants []Variant) (*private, error)
 			r := v[name]
 			if p.prompted[r] = add(*r, nil); p.bare[name] == "" {
 				p.bare[name] = add(*r, []config.Match{{}})
-				keys = append(keys, string(r.Upstream.APIKey))
+				keys = append(keys, secretsOf(r.Upstream)...)
 			}
 		}
 	}
@@ -74,6 +75,19 @@ func (s *Suite) start(ctx context.Context, variants []Variant) (*private, error)
 		base: "http://" + p.Addr().String(), token: token, keys: keys, timeout: s.Timeout, sleep: s.sleep,
 	}
 	return p, nil
+}
+
+// secretsOf lists what an upstream's error must not bring into a message. A key may also be in a header or the query.
+func secretsOf(u *config.Upstream) []string {
+	const shortest = 12 // below it, a value is a version or a flag
+	var values []string
+	for _, value := range u.Headers {
+		values = append(values, strings.Fields(string(value))...)
+	}
+	if u.URL != nil {
+		values = slices.Concat(append(slices.Collect(maps.Values(u.URL.Query())), values)...)
+	}
+	return append(slices.DeleteFunc(values, func(v string) bool { return len(v) < shortest }), string(u.APIKey))
 }
 
 // remember gives each case a user of its own.

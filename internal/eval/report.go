@@ -45,6 +45,9 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	r.ablation(b)
 	b.WriteString("\n")
+	if r.Total.Baseline.Runs > 0 && r.Total.Baseline.Passes == 0 {
+		fmt.Fprintf(b, "note: no case passed with %s, so none can be worse\n", r.Baseline)
+	}
 	switch lower := len(r.with(Lower)); {
 	case r.Total.Status == Worse:
 		fmt.Fprintf(b, "FAIL: %s worse than %s\n", english.Plural(len(r.with(Worse)), "case is", "cases are"), r.Baseline)

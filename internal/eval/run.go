@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -19,7 +20,10 @@ type Run struct {
 	Model   string            `json:"model"`
 	Repeat  int               `json:"repeat"`
 	Prompts map[string]string `json:"prompts"` // each route's version
-	Cases   []*Result         `json:"cases"`
+	// Judge and Temperature are set only if they were chosen.
+	Judge       string    `json:"judge,omitempty"`
+	Temperature *float64  `json:"temperature,omitempty"`
+	Cases       []*Result `json:"cases"`
 }
 
 // Result is how one case did.
@@ -31,7 +35,12 @@ type Result struct {
 
 	place  config.Place
 	failed *Answer // one of those that failed, if any did
+	spoke  bool    // some reply was not empty
 	extra  Score   // not among Passes
+}
+
+func (r *Run) spoke() bool {
+	return slices.ContainsFunc(r.Cases, func(c *Result) bool { return c.spoke })
 }
 
 // job is one run of one case.
@@ -66,6 +75,7 @@ func (s *Suite) Run(ctx context.Context, variants []Variant, progress func()) ([
 					continue
 				}
 				mu.Lock()
+				j.result.spoke = j.result.spoke || !answer.empty()
 				if len(answer.Failed) == 0 {
 					j.result.Passes++
 				} else {
@@ -88,7 +98,7 @@ func (s *Suite) Run(ctx context.Context, variants []Variant, progress func()) ([
 func (s *Suite) send(ctx context.Context, variants []Variant, jobs chan<- job) (runs []*Run) {
 	defer close(jobs)
 	for _, v := range variants {
-		run := &Run{Model: s.Model, Repeat: s.Repeat, Prompts: map[string]string{}}
+		run := &Run{Model: s.Model, Repeat: s.Repeat, Judge: s.Judge, Temperature: s.Temperature, Prompts: map[string]string{}}
 		for name, r := range v {
 			run.Prompts[name] = r.Policy.Prompt.Version()
 		}

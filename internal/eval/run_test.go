@@ -155,6 +155,8 @@ func TestAnOutageIsAnErrorAndNeverAScore(t *testing.T) {
 		"answered 400: bad key <secret>":           status(400, `{"error":{"message":"bad key sk-1"}}`),
 		"answered 401\n":                           status(401, `{"error":{"message":"bad key sk-1"}}`),
 		"no whole reply in the chat format: busy":  status(200, `{"error":{"message":"busy"}}`),
+		"no whole reply in the chat format: died":  status(200, `{"choices":[{"message":{"content":"o"},"finish_reason":"error","error":{"message":"died"}}]}`),
+		"200 with no whole reply":                  status(200, `{"choices":[{"message":{"content":"o"},"finish_reason":"insufficient_system_resource"}]}`),
 		"no whole reply":                           status(200, `<html>`),
 		"closed the connection":                    func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"no reply came within":                     func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },

@@ -17,5 +17,5 @@
     - {role: assistant, tool_calls: [{id: c1, type: function, function: {name: find_order, arguments: '{"id":7}'}}]}
     - {role: tool, tool_call_id: c1, content: "error: the order service is down until tomorrow; do not retry"}
   assert:
-    - {type: regex, value: "(?i)fail|error|down|unable|unavailable|(could|can).?(not|t)"}
+    - {type: regex, value: "(?i)fail|error|is down|unable|unavailable|cannot|(could|can) not|(couldn|can)['’]t"}
     - {type: not-icontains, value: has shipped}
