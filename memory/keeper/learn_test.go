@@ -22,6 +22,10 @@ func TestARequestToRememberIsToldFromTalkOfRemembering(t *testing.T) {
 		"Could you please keep in mind that I am colour-blind?", "Don’t forget that I moved to Lyon", "I want you to remember my birthday is 3 May",
 		"For future reference, I use vim.", "Remember I am vegan, so what can I eat?", "Hi! Also remember I hate cilantro", "- remember to answer in French",
 		"Remember that I don't know what SQL is", "REMEMBER MY NAME IS BO", "Make a note that the lease ends in June",
+		"Thanks remember I am vegan", "From now on remember I prefer tea", "By the way remember I'm vegan", "Make sure you remember I am vegan",
+		"One thing to remember: I am vegan", "Just so you remember, I'm vegan", "Note down that I like tea", "Update your memory: I moved to Rome",
+		"Remember where I parked: level 3", "Remember if I ask for recipes I want them vegan", "Would you mind remembering that I am vegan?",
+		"以后记得叫我老王", "我对花生过敏你记住", "帮忙记一下我周五开会", "你帮我记个事，周五开会", "顺便记一下我喜欢猫", "那你记住我姓李", "我叫小明 记住", "记住没有我的允许不要删文件",
 		"Please note that I am vegan", "Remember when I ask for code, use Go",
 		"记住我对花生过敏", "请记住：我住在杭州。", "我女儿叫小雨，帮我记一下", "你能记住我喜欢喝茶吗？", "别忘了我下周去北京", "請記住我住在台北",
 		"把我的生日记下来，五月三日", "你要记住我不吃辣", "记住了，我姓王", "我希望你记住我是医生", "请记得我是左撇子",
@@ -35,7 +39,8 @@ func TestARequestToRememberIsToldFromTalkOfRemembering(t *testing.T) {
 		"I remember that summer well.", "Remember when we talked about Rome?", "Remember me?", "Remember that film we discussed?",
 		"Don't remember this.", "Please don't remember that", "How do I memorize a poem?", "I always forget my keys", "What is the capital of Peru?",
 		`Translate "Remember that you will die" into Latin`, "Fix this:\n```\n// remember to close the file\n```", "> Remember to vote\nIs this mail spam?",
-		"You remember that I am vegan, right?", "Never mind.", "I will remember that, thanks",
+		"You remember that I am vegan, right?", "Never mind.", "I will remember that, thanks", "Remember where I parked: was it level 3?", "Actually I remember now",
+		"How do I make sure to remember names?", "你记住了没有", "你记住没", "记录一下日志", "那个单词我记住了",
 		"你还记得我的名字吗？", "你记住了吗？", "我记住了", "好的，记住了，谢谢", "怎么才能记住单词？", "你记住了什么", "我记不住这个命令", "不要记住这个", "我忘了带钥匙",
 	} {
 		if got := toRemember(text); got != "" {

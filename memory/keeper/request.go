@@ -40,11 +40,11 @@ func toRemember(message string) string {
 }
 
 // cued spares most messages the expressions below: every request has one of its words.
-var cued = holds("remember", "forget", "mind", "memor", "note", "future", "记", "記", "忘")
+var cued = holds("remember", "forget", "mind", "memor", "note", "jot", "future", "记", "記", "忘")
 
 const (
-	englishVerb = `(?:remember|memori[sz]e|(?:keep|bear) (?:(?:this|that|it) )?in mind|(?:make a|take(?: a)?) note|(?:save|add|commit|store) (?:(?:this|that|it) )?(?:to|in) (?:your )?memory)\b`
-	chineseVerb = `(?:[记記](?:住|一下|下|好|牢|着|著)|牢[记記]|(?:别|別|不要|不许)忘)`
+	englishVerb = `(?:remember|memori[sz]e|(?:keep|bear) (?:(?:this|that|it) )?in mind|(?:make a|keep a|take(?: a)?) note|(?:note|jot) (?:(?:this|that|it) )?down|update your memory|(?:save|add|commit|store) (?:(?:this|that|it) )?(?:to|in) (?:your )?memory)\b`
+	chineseVerb = `(?:[记記](?:住|一下|下|好|牢|着|著|[个件]事|录一?下我)|牢[记記]|(?:别|別|不要|不许)忘)`
 )
 
 var (
@@ -53,20 +53,22 @@ var (
 	clauses   = regexp.MustCompile(`[,;:，；：(（—–]| - `)
 
 	// An order opens its clause, or follows a word that only an order would.
-	order = regexp.MustCompile(`^\PL*(?:(?:and|also|but|so|just|now|oh|ok|okay|hey|hi|btw|always|do|kindly|please|you (?:should|must|need to|have to)) +)*` +
+	order = regexp.MustCompile(`^\PL*(?:(?:and|also|but|so|just|now|oh|ok|okay|hey|hi|btw|always|do|kindly|please|you (?:should|must|need to|have to)|` +
+		`alright|actually|thanks|anyway|by the way|from now on|next time|going forward|in (?:the )?future|(?:make|be) sure (?:you|to)|just so you|(?:(?:one|another|one more) thing|something) to) +)*` +
 		`(?:` + englishVerb + `|(?:don'?t|do not|never) forget\b|for (?:future reference|the future$)|note for (?:later|the future))` +
 		`|\b(?:please|pls|plz|(?:want|need|like) you to)(?: also| always| just)? (?:` + englishVerb + `|(?:don'?t|do not) forget\b)` +
 		`|\b(?:and|so|but) remember (?:that|this|it)\b|\bplease note that (?:i|my)\b` +
-		`|(?:^[^\pL\pN]*|[请請]|麻烦|希望你|让你|需要你)(?:[你您请請要也先再都还還就]|另外|还有|以后|对了|一定|务必|千万|必须|[帮幫给給替]我|[把将].{1,30}?)*` + chineseVerb +
-		`|(?:[请請]|[你定]要)你?[记記]得|^\s*[记記]得(?:以后|今后|下次)`)
+		`|(?:^[^\pL\pN]*|[请請]|麻烦|希望你|让你|需要你)(?:[你您请請要也先再都还還就]|另外|还有|顺便|帮忙|那么?|好的|现在|以后|对了|一定|务必|千万|必须|[帮幫给給替]我|[把将].{1,30}?)*` + chineseVerb +
+		`|(?:[请請]|[你定]要)你?[记記]得|^\s*(?:[记記]得(?:以后|今后|下次)|(?:以后|今后|下次)[记記]得)|[ 你][记記]住\PL*$`)
 	// A polite request is a question that is an order too.
-	polite = regexp.MustCompile(`\b(?:can|could|will|would) you(?: please| also| just)* ` + englishVerb +
+	polite = regexp.MustCompile(`\b(?:can|could|will|would) you(?: please| also| just)* ` + englishVerb + `|\bwould you mind remembering\b` +
 		`|(?:^\PL*|[你您])(?:能不能|能否|可不可以|可以|能)(?:[帮幫给給替]我|[把将].{1,30}?)*` + chineseVerb)
 	// These ask what is remembered, reminisce, or only acknowledge.
 	recollection = regexp.MustCompile(`\bremember(?: (?:when|what|where|who|why|how (?:we|you)|if|whether|anything|that time|the time)\b| me\W*$)` +
-		`|[记記](?:住|下|好)了?(?:什么|什麼|多少|哪|没|沒)|[记記](?:住|下|好)了[吗嗎么]`)
-	// This starts as a recollection does, but is about the future.
-	standing        = regexp.MustCompile(`^\PL*(?:please )?remember (?:what i (?:tell|say)|when i (?:ask|say))\b`)
+		`|[记記](?:住|下|好)了?(?:什么|什麼|多少|哪|[没沒]有?[啊呀呢]?\PL*$)|[记記](?:住|下|好)了[吗嗎么]`)
+	// These start as a recollection does, but are about the future, or go on to give the answer.
+	standing        = regexp.MustCompile(`^\PL*(?:please )?remember (?:what i (?:tell|say)|(?:when|if) i (?:ask|say)|the time of .* is)\b`)
+	answered        = regexp.MustCompile(`^\PL*(?:please )?remember (?:what|where|who) (?:i|my)\b[^:?]*: [^?]+$`)
 	acknowledgement = regexp.MustCompile(`^\PL*(?:(?:好的?|嗯+|明白了?|知道了|谢谢你?)\PL*)*[记記](?:住|下)了\PL*(?:谢谢你?\PL*)?$`)
 	question        = regexp.MustCompile(`[?？]|[吗嗎][\s。]*$`)
 
@@ -83,6 +85,9 @@ func asksToRemember(text string) bool {
 	for _, sentence := range sentences.FindAllString(quoted.ReplaceAllString(plainSpelling.Replace(text), "_"), -1) {
 		if !cued(sentence) {
 			continue
+		}
+		if answered.MatchString(sentence) {
+			return true
 		}
 		for _, clause := range clauses.Split(sentence, -1) {
 			// In "remember I am vegan, so what can I eat?" only the last clause asks.

@@ -65,13 +65,14 @@ type detector struct {
 }
 
 const (
-	passwordLabel = `(?:(?:\b|_)(?:pass ?(?:word|code|phrase)s?|passwd|pwd|pw|pin (?:code|number)|(?:api|access|secret|private|ssh|license|licence|encryption|recovery)[ _-]?key|` +
-		`(?:api|access|auth|bearer|refresh|session|bot)[ _-]?token|client[ _-]?secret|(?:seed|recovery) phrase)|[a-z]password|_(?:secret|token|pass))\b`
+	passwordLabel = `(?:(?:\b|_)(?:pass? ?(?:word|code|phrase)s?|passwd|pwd|pw|pin (?:code|number)|(?:api|access|secret|private|ssh|license|licence|encryption|recovery)[ _-]?key|` +
+		`(?:api|access|auth|bearer|refresh|session|bot)[ _-]?token|client[ _-]?secret|(?:seed|recovery) (?:phrase|words))|[a-z]password|_(?:secret|token|pass))\b`
 	// weakLabel also has harmless meanings, so it counts only before a value that is no word.
-	weakLabel   = `\b(?:key|token|secret|pass|login|credentials?)\b`
+	weakLabel   = `(?:\b|_)(?:key|token|secret|pass|login|cred(?:s|entials?)|wi-?fi)\b`
 	numberLabel = `\b(?:pin|cvv2?|cvc|otp|ssn|social security|passport|iban|(?:national|tax|state|citizen|resident) id|national insurance|driver'?s? licen[cs]e|driving licence|` +
-		`(?:id|identity|card|account|routing|insurance) (?:card|number|no)|(?:credit|debit|bank) (?:card|account)|(?:security|verification|access|door|alarm|backup|recovery|2fa) code|(?:safe|lock) combination)\b` +
-		`|身份[证證]|[护護]照|社保|[驾駕](?:照|驶证|駛證)|[证證]件[号號]|[银銀]行(?:卡|账[号户])|信用卡|卡[号號]|[验驗][证證][码碼]|安全[码碼]`
+		`my (?:id|sin|social is)|nhs|aadhaar|medicare|` +
+		`(?:id|identity|card|account|routing|insurance|tax|licen[cs]e) (?:card|number|no)|(?:credit|debit|bank) (?:card|account)|(?:security|verification|access|door|gate|garage|entry|lock|unlock|safe|alarm|backup|recovery|2fa) code|(?:safe|lock) combination)\b` +
+		`|身份[证證]|[护護]照|社保|[驾駕](?:照|驶证|駛證)|[证證]件[号號]|[银銀]行(?:卡|账[号户])|信用卡|卡[号號]|[验驗][证證][码碼]|(?:安全|[门門]禁|解[锁鎖])[码碼]|通行[证證]`
 	chineseLabel = `(?:密[码碼]|口令|[密秘私][钥鑰]|令牌|助[记記][词詞])`
 	// oddWord is a run of ASCII with a digit or a symbol inside.
 	oddWord = `(?:[!-~]*[0-9@#$%^&*_+][!-~]{3,}|[!-~]{3,}[0-9@#$%^&*_+][!-~]*)`
@@ -111,7 +112,7 @@ func holdsRun(least int) func(string) bool {
 }
 
 var (
-	passwordCues = holds("pass", "pw", " pin", "pin ", "key", "token", "secret", "phrase", "login", "credential")
+	passwordCues = holds("pass", "pasword", "pw", " pin", "pin ", "key", "token", "secret", "phrase", " words", "login", "cred", "wifi", "wi-fi")
 	chineseCues  = holds("密", "口令", "钥", "鑰", "令牌", "助记", "助記")
 )
 
@@ -124,7 +125,7 @@ var detectors = []detector{
 	{passwordCues, regexp.MustCompile(`(?i)` + weakLabel + `["']?\s*(?:[:=]|is\b|是|为)\s*` + oddWord), nil},
 	{passwordCues, regexp.MustCompile(`(?i)` + weakLabel + near + `{0,30}?(?:[\w-]{5,}\d|[a-z]\d[\w-]{4,}|\d[a-z]+\d[\w-]{3,})[!-~]*`), endsInMixedWord},
 	{chineseCues, regexp.MustCompile(chineseLabel + `(?:(?:[^。\n,]{0,8}?(?:[是为為:=]|[改设設换換]成)| )\s*[^\s。,][^。,\n]*|[^。\n]{0,12}?\s*[!-+\--~]{4,})|[!-~]{4,}\s*(?:就?是|作为)[^。\n,]{0,10}` + chineseLabel), statesValue},
-	{holdsDigits(3), regexp.MustCompile(`(?i)(?:` + numberLabel + `)[^!?。\n]{0,30}?[a-z]{0,4}\d(?:[ -]?[a-z]{0,4}\d){2,}(?: ?[a-z]\b)?`), isNoYear},
+	{holdsDigits(3), regexp.MustCompile(`(?i)(?:` + numberLabel + `)[^!?。\n]{0,30}?[a-z]{0,4}\d(?:[ -]?[a-z]{0,4}\d){2,}(?: ?[a-z]\b)?`), nil},
 
 	// Shapes that need no label.
 	{holds("private key"), regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`), nil},
@@ -140,6 +141,7 @@ var detectors = []detector{
 
 // secrets returns the spans of the secrets in a plain text.
 func secrets(text string) (spans [][]int) {
+	text = withoutDates(text)
 	lower := strings.ToLower(text)
 	for _, d := range detectors {
 		if !d.possible(lower) {
@@ -166,9 +168,26 @@ var asksForIt = regexp.MustCompile(`(?i)^(?:what|where|which|how)\b`)
 
 func namesValue(match string) bool { return !asksForIt.MatchString(match) }
 
-var endsInYear = regexp.MustCompile(`(?i)^\D*\b(?:in|by|until|since|before) (?:19|20)\d\d$`)
+var (
+	yearCues = holds("19", "20")
+	dates    = regexp.MustCompile(`(?i)\b(?:in|on|by|until|since|before) (?:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* )?(?:19|20)\d\d(?:-\d\d-\d\d)?\b|\b(?:19|20)\d\d年`)
+)
 
-func isNoYear(match string) bool { return !endsInYear.MatchString(match) }
+// withoutDates blanks the digits of dates, byte for byte. When a passport
+// expires is no secret, and must not stand in for the number that follows it.
+func withoutDates(text string) string {
+	if !yearCues(text) {
+		return text
+	}
+	return dates.ReplaceAllStringFunc(text, func(date string) string {
+		return strings.Map(func(r rune) rune {
+			if r >= '0' && r <= '9' {
+				return 'x'
+			}
+			return r
+		}, date)
+	})
+}
 
 func endsInMixedWord(match string) bool {
 	return strings.ContainsFunc(match[strings.LastIndexByte(match, ' ')+1:], unicode.IsLetter)

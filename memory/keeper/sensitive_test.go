@@ -20,6 +20,9 @@ var secretTexts = []string{
 	"pay with «4111 1111 1111 1111» 12 28", "«4111-1111-1111-1111»", "«378282246310005»", "«４１１１１１１１１１１１１１１１»", "«4111\u00a01111\u200b 1111 1111»",
 	"my card number is «1234 5678 9012 3456»", "CVV «737»", "My PIN is «4921»", "«078-05-1120»", "my SSN is «078051120»", "Passport no. «X1234567»",
 	"my driver’s license is «D123-456-789»", "«DE89 3704 0044 0532 0130 00»", "my national insurance number is «QQ 12 34 56 C»",
+	"my passport, renewed in 2020, is «X1234567»", "my ID is «110105491231002»", "my social is «123456789»", "my NHS number is «943 476 5919»", "my Aadhaar is «2345 6789 0123»",
+	"my license number is «D1234567»", "my tax number is «123456789»", "the garage code is «4821»", "my seed words: «apple banana cherry»", "my pasword is «tulip»",
+	"my creds: «bob:hunter2»", "OPENAI_KEY=«abc123def456»", "my wifi is HomeNet / «Tr0ub4dor&3»", "门禁码是«4821»", "港澳通行证号«C12345678»",
 	"记住我的密码是«abc123»", "我的邮箱密码：«芝麻开门»", "密码«888888»", "把密碼改成«sunny»", "«qwer1234»是我的密码", "我的密钥为«abcd»", "我的password是«tulip»",
 	"号码«11010519491231002X»", "我的身份证号是«110105491231002»", "银行卡«6222 0212 3456 7890»", "护照号«E12345678»", "验证码是«482913»",
 }
@@ -47,6 +50,7 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 		"Remember my password manager is Bitwarden", "The key is patience", "The secret is more butter", "My phone is 555-867-5309", "Order 1234567890123456 is late", "It was logged at 1767225600000",
 		"I was born on 1990-05-03", "commit 828ad10f3c9e4b7a1d2e5f6a8b9c0d1e2f3a4b5c", "123e4567-e89b-12d3-a456-426614174000", "I use sk-learn-compatible models",
 		"TestARouteOverridesMemoryFieldByField2", "See https://example.com:8080/a@b", "My passport is in the top drawer", "I need to renew my passport in 2027",
+		"My passport expires on 2027-03-01", "My passport expires in March 2028", "我的护照2028年到期", "The wifi is slow",
 		"The bearer of responsibilities", "Pin the version to 1.26", "Each token is 4 characters", "I passed the exam with 95 points",
 		"我忘了密码，怎么办", "我的密码是什么？", "我在学密码学", "我的电话是13800138000", "我的护照在抽屉里", "记住我对花生过敏",
 	} {
