@@ -45,7 +45,7 @@ order group system process control power state value function test step detail d
 little long short high low best better bad first last second early late easy hard simple quick fast real true full free far
 time day week month year hour minute people person world life home recommend suggest advice tip recent recently current
 support cause effect rule mode term light speed back top side area future history summary compare resume
-喜欢 推荐 建议 工作 名字 问题 方法 办法 时间 地方 生活 世界 开始 使用 学习 了解 感觉 希望 最近 之前 以前 类型 内容 计划 区别
+喜欢 推荐 建议 工作 名字 我叫 问题 方法 办法 时间 地方 生活 世界 开始 使用 学习 了解 感觉 希望 最近 之前 以前 类型 内容 计划 区别
 原理 简单 重要 中国 国家`
 
 // timeWords are general, unless a list above says otherwise.
@@ -61,7 +61,7 @@ const lightCharacters = "一个些不没有都会要对去来过给想能好再�
 const nounCharacters = "猫狗茶辣虾蟹鱼药住"
 
 var (
-	firstPerson   = []string{"i", "my", "me", "we", "our", "我"}
+	firstPerson   = []string{"i", "my", "me", "we", "our", "我", "我叫"}
 	questionWords = []string{"what", "which", "where", "who", "when", "什么", "哪", "哪些", "哪个", "哪里", "哪儿", "谁", "吗"}
 	whenPhrases   = []string{"when ", "how long", "what year", "which year", "what month", "which month", "what date", "what day", "什么时候", "哪天", "多久"}
 	// personal stems are general, but specific when said of the user.
@@ -83,7 +83,7 @@ choose=chose,chosen begin=began,begun become=became wear=wore,worn sit=sat stand
 lead=led feed=fed learn=learnt mean=meant understand=understood steal=stole,stolen wake=woke shoot=shot
 child=children,kid,kids person=people man=men woman=women foot=feet tooth=teeth wife=wives knife=knives mouse=mice
 mother=mom,mum,moms father=dad,dads grandmother=grandma grandfather=grandpa photo=pic,pics,picture,pictures
-favorite=favourite,favourites,fave,fav color=colour,colours movie=film,films`
+favorite=favourite,favourites,fave,fav color=colour,colours movie=film,films 名字=我叫`
 
 var (
 	lexicon   = map[string]entry{} // by word as written

@@ -2,6 +2,7 @@ package recall
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,10 @@ type form struct {
 	weight float32
 	proves bool // close enough to be the same word
 }
+
+// review matches a question about the user as a whole, once it is known to name no subject.
+var review = regexp.MustCompile(`(?i)\bwhat\b.*\b(?:(?:know|remember|recall) about me|you (?:to )?remember(?:ed)?\W*$)|\bwho am i\b|\byou remember me\b` +
+	`|我是谁|(?:记得|记住|知道).*什么|记得我[吗么]`)
 
 func (x *Index) read(text string, now time.Time) message {
 	text = clip(text, maxQuery)

@@ -69,6 +69,31 @@ func dressed() map[string]*recall.Index {
 	return all
 }
 
+func TestAQuestionAboutTheUserAsAWholeRecallsTheLatest(t *testing.T) {
+	x := index(facts...)
+	skip := func(id string) bool { return id == "猫" }
+	for text, want := range map[string]string{
+		"What do you remember about me?": "钢琴 成都", "what did I ask you to remember": "钢琴 成都", "Who am I?": "钢琴 成都",
+		"你记得我什么？": "钢琴 成都", "我让你记住了什么": "钢琴 成都", "我是谁": "钢琴 成都",
+		"What do you know about me and tennis?": "tennis", "What do you know about Peru?": "", "Remember that!": "", "知道了": "",
+	} {
+		if got := ids(x, recall.Query{Text: text, K: 2, Skip: skip}); got != want {
+			t.Errorf("%q recalled %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestANameIsFoundHoweverChineseAsksForIt(t *testing.T) {
+	for _, told := range []string{"记住我叫小明", "我的名字是小明"} {
+		x := index(append(slices.Clone(facts), memory.Episode{ID: "name", Text: told})...)
+		for _, asked := range []string{"我叫什么名字？", "我叫什么", "你知道我的名字吗"} {
+			if got := ids(x, recall.Query{Text: asked}); got != "name" {
+				t.Errorf("after %q, %q recalled %q", told, asked, got)
+			}
+		}
+	}
+}
+
 func TestAFactIsRecalledAloneAndWithoutItsNeighbours(t *testing.T) {
 	for name, x := range dressed() {
 		for text, want := range map[string]string{

@@ -147,13 +147,13 @@ func english(word string) bool {
 	return !strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
-// stem maps the forms of an English word to one. Other words stay as they are.
+// stem maps the forms of an English word to one. Other words change only if they are listed as irregular.
 func stem(word string) string {
-	if !english(word) {
-		return word
-	}
 	if base, ok := irregular[word]; ok {
 		word = base
+	}
+	if !english(word) {
+		return word
 	}
 	env := snowballstem.NewEnv(word)
 	snowball.Stem(env)

@@ -47,11 +47,14 @@ func (x *Index) Search(q Query) []Hit {
 		return nil
 	}
 	m := x.read(q.Text, q.Now)
-	if m.words == 0 {
-		return nil
-	}
 	k := min(q.K, len(x.turns))
 	wanted := func(at int32) bool { return q.Skip == nil || !q.Skip(x.turns[at].ID) }
+	if m.words == 0 {
+		if len(q.Text) <= maxQuery && review.MatchString(q.Text) {
+			return x.last(k, wanted)
+		}
+		return nil
+	}
 	t := newTally(x)
 	defer t.release()
 	best := top(t.rank(&m), k+len(q.Near), wanted)
@@ -61,6 +64,16 @@ func (x *Index) Search(q Query) []Hit {
 	var hits []Hit
 	for _, s := range best {
 		hits = append(hits, Hit{x.turns[s.turn].Episode, float64(s.score)})
+	}
+	return hits
+}
+
+// last returns the k wanted episodes that were added last, the last first.
+func (x *Index) last(k int, wanted func(int32) bool) (hits []Hit) {
+	for at := int32(len(x.turns)) - 1; at >= 0 && len(hits) < k; at-- {
+		if wanted(at) {
+			hits = append(hits, Hit{x.turns[at].Episode, 1 / float64(len(hits)+1)})
+		}
 	}
 	return hits
 }
