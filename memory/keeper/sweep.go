@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/stores/batch"
 )
 
 // sweepAll drops idle indexes and aged episodes until the keeper closes.
@@ -24,23 +25,28 @@ func (k *Keeper) sweepAll() {
 	}
 }
 
-// expire deletes the episodes from before a time, and their copies. Users
-// whose copies it could not erase stay in owed.
+// expire deletes the episodes from before a time, and their copies. The users
+// stay in owed until the copies of all have been erased.
 func (k *Keeper) expire(before time.Time, owed map[memory.User]bool) error {
 	users, err := k.vault.Expire(k.life, before)
 	for _, u := range users {
 		k.indexes.drop(u)
 		owed[u] = true
 	}
-	for u := range owed {
-		// Not cut short by Close: the vault will not name this user again.
-		ctx, cancel := context.WithTimeout(context.Background(), backgroundLimit)
-		failed := k.ledger.Erase(ctx, u, memory.Erasure{Aged: true})
-		cancel()
-		if failed != nil {
-			return errors.Join(err, failed)
+	// Not cut short by Close: the vault will not name these users again.
+	failed := batch.Run(context.Background(), func(all context.Context) error {
+		for u := range owed {
+			ctx, cancel := context.WithTimeout(all, backgroundLimit)
+			err := k.ledger.Erase(ctx, u, memory.Erasure{Aged: true})
+			cancel()
+			if err != nil {
+				return err
+			}
 		}
-		delete(owed, u)
+		return nil
+	})
+	if failed == nil {
+		clear(owed)
 	}
-	return err
+	return errors.Join(err, failed)
 }

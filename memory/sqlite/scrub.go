@@ -25,9 +25,10 @@ func (s *Store) Owned(ctx context.Context, owner [16]byte) (found []memory.Recor
 }
 
 // Scrub implements [memory.Store]. Other processes drop their copies when they
-// next follow the log.
+// next follow the log. In a batch, the file is wiped at the batch's end.
 func (s *Store) Scrub(ctx context.Context, owner [16]byte, edit func(memory.Record) []byte) error {
 	return s.withOwner(ctx, owner, func() error {
+		batched := s.joinBatch(ctx)
 		err := transact(context.Background(), s.writer, func(tx *sql.Tx) error { return s.rewrite(tx, owner, edit) })
 		if err == nil {
 			// What was put meanwhile may have been made from the old records.
@@ -36,7 +37,7 @@ func (s *Store) Scrub(ctx context.Context, owner [16]byte, edit func(memory.Reco
 			s.mu.Unlock()
 			err = s.catchUp()
 		}
-		if err == nil {
+		if err == nil && !batched {
 			err = s.wipe(ctx)
 		}
 		return s.failed("scrub", err)
@@ -67,7 +68,7 @@ type holdings struct {
 }
 
 func (s *Store) holdings(q querier, owner [16]byte) (h holdings, err error) {
-	rows, err := q.Query(`SELECT id, records FROM packs WHERE instr(owners, ?) ORDER BY id`, owner[:])
+	rows, err := s.packsOf(q, owner)
 	if err != nil {
 		return h, err
 	}

@@ -66,9 +66,10 @@ type Store struct {
 	versions versions
 	closed   bool
 
-	writing sync.Mutex // guards the fields down to swept; taken before mu
-	seen    int64      // the newest pack in the index
-	swept   int64      // when expired rows were last removed
+	writing   sync.Mutex // guards the fields down to swept; taken before mu
+	seen      int64      // the newest pack in the index
+	directory *directory // nil outside a batch
+	swept     int64      // when expired rows were last removed
 
 	loaded  chan struct{} // closed once the index has caught up with the file
 	stop    chan struct{}

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/preface/preface/memory"
+	"github.com/preface/preface/memory/stores/batch"
 	"github.com/preface/preface/memory/storetest"
 )
 
@@ -105,6 +107,37 @@ func TestForgettingReachesRowsThatHaveMoved(t *testing.T) {
 }
 
 func remove(memory.Record) []byte { return nil }
+
+func TestABatchOfScrubsWipesTheFileAtItsEnd(t *testing.T) {
+	dir := t.TempDir()
+	s, other := open(t, dir, Options{}), open(t, dir, Options{})
+	write := func(s *Store, owner, key byte, text string) {
+		check(t, s.Put(t.Context(), memory.Record{Key: memory.Key{16: owner, 17: key}, Owner: [16]byte{owner}, Data: []byte(text)}))
+		check(t, s.Sync())
+	}
+	wiped := func() bool {
+		log, err := os.Stat(s.path + "-wal")
+		check(t, err)
+		return log.Size() == 0
+	}
+	write(s, 1, 0, "first-owner")
+	write(s, 2, 0, "superseded")
+	write(s, 3, 0, "bystander")
+	check(t, batch.Run(t.Context(), func(ctx context.Context) error {
+		check(t, s.Scrub(ctx, [16]byte{1}, remove))
+		write(s, 2, 0, "written-meanwhile")
+		write(other, 2, 1, "from-another-process")
+		check(t, s.Scrub(ctx, [16]byte{2}, remove))
+		if wiped() {
+			t.Error("the file was wiped for one owner")
+		}
+		return s.Scrub(ctx, [16]byte{4}, remove)
+	}))
+	if !wiped() {
+		t.Error("the file was not wiped")
+	}
+	wantGone(t, dir, "bystander", "first-owner", "superseded", "written-meanwhile", "from-another-process")
+}
 
 func TestScrubReachesSupersededAndQueuedRecords(t *testing.T) {
 	const owners = 6
