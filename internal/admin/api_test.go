@@ -108,6 +108,15 @@ func TestEveryRouteDoesItsJob(t *testing.T) {
 	p.expect("GET /v1/users/sam", "", refusal(503, "store_failed", ""))
 }
 
+func TestAnImportWithAMalformedLedgerStoresNothing(t *testing.T) {
+	p := open(t, true, "")
+	for _, ledger := range []string{`[1]`, `{}`, `"text"`, `[{"key":"ab"}]`, `[{"key":"not hex"}]`} {
+		p.expect("POST /v1/users/sam/import", `{"user":"sam","profile":{"a":"b"},"episodes":[{"text":"t"}],"ledger":`+ledger+`}`,
+			refusal(400, "invalid_request", "ledger is not as an export has it"))
+	}
+	p.expect("GET /v1/users/sam", "", `200 {"user":"sam","profile":{},"episodes":[]}`)
+}
+
 func TestNamesMayHoldAnyCharacter(t *testing.T) {
 	p := open(t, true, "")
 	for _, name := range []string{"a/b", "/", "..", ".", "a/../b", "profile", "李 雷", "100%", "%2F", "a+b@c.d", "?#&", "😀"} {

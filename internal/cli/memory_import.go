@@ -150,25 +150,38 @@ func nextRecord(decoder *json.Decoder, userGiven bool) (keeper.Export, error) {
 	return r.Export, r.Check()
 }
 
-// sendImport sends the episodes in batches, and the rest with the last one.
+// sendImport sends the profile, the episodes and the conversations, in calls of a bounded size.
 func sendImport(client *adminClient, u memory.User, x keeper.Export, p *progress) error {
-	for rest := x.Episodes; ; {
-		n, size := 0, 0
-		for ; n < len(rest) && n < batchEpisodes && size < batchBytes; n++ {
-			size += len(rest[n].Text)
+	var entries []json.RawMessage
+	if x.Ledger != nil {
+		if err := json.Unmarshal(x.Ledger, &entries); err != nil {
+			return err
 		}
-		part := keeper.Export{}
-		if n == len(rest) {
-			part = x
+	}
+	for part := x; ; part.Profile = nil {
+		part.Episodes, x.Episodes = cutBatch(x.Episodes, func(e memory.Episode) int { return len(e.Text) })
+		var some []json.RawMessage
+		some, entries = cutBatch(entries, func(e json.RawMessage) int { return len(e) })
+		var err error
+		if part.Ledger, err = json.Marshal(some); err != nil {
+			return err
 		}
-		part.Episodes, rest = rest[:n], rest[n:]
 		if _, err := client.call(http.MethodPost, userTarget(u, url.Values{}, "import"), part); err != nil {
 			return err
 		}
-		if p.add(n); len(rest) == 0 {
+		if p.add(len(part.Episodes)); len(x.Episodes)+len(entries) == 0 {
 			return nil
 		}
 	}
+}
+
+// cutBatch parts the items that go in one call from the rest.
+func cutBatch[T any](items []T, size func(T) int) (batch, rest []T) {
+	n := 0
+	for total := 0; n < len(items) && n < batchEpisodes && total < batchBytes; n++ {
+		total += size(items[n])
+	}
+	return items[:n], items[n:]
 }
 
 // progress reports an import's episodes at each tenth, and every few seconds between.

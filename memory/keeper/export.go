@@ -64,6 +64,9 @@ func (k *Keeper) Export(ctx context.Context, u memory.User) (Export, error) {
 // Conversations are filed under their user's name, so they are left out unless
 // x was exported from u.
 func (k *Keeper) Import(ctx context.Context, u memory.User, x Export) error {
+	if err := checkLedger(x.Ledger); err != nil {
+		return err
+	}
 	facts := x.Profile.Profile()
 	if err := k.admitFacts(ctx, u, facts); err != nil {
 		return fmt.Errorf("profile: %w", err)

@@ -203,7 +203,7 @@ func TestAnExportImportsWhole(t *testing.T) {
 	check(t, from.SetProfile(t.Context(), sam, memory.Fact{Key: "名字", Value: "Sam\n# Role"}))
 	_, err := from.AddEpisodes(t.Context(), sam, []memory.Episode{{Text: "b", Speaker: "s", Conversation: "c", Time: may}, {Text: "a"}})
 	check(t, err)
-	from.copies.held[sam] = json.RawMessage(`["pin"]`)
+	from.copies.held[sam] = json.RawMessage(`[{"key":"` + strings.Repeat("ab", 32) + `"}]`)
 	want, err := from.Export(t.Context(), sam)
 	check(t, err)
 	for range 2 {

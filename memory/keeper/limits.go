@@ -1,6 +1,8 @@
 package keeper
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -76,7 +78,18 @@ func (x Export) Check() error {
 	if err := checkFields(field{"the user", x.User, MaxName, false}, field{"the tenant", x.Tenant, MaxName, false}); err != nil {
 		return err
 	}
+	if err := checkLedger(x.Ledger); err != nil {
+		return err
+	}
 	return checkEpisodes(x.Episodes)
+}
+
+// checkLedger tries an export's conversations on a ledger that is thrown away.
+func checkLedger(data json.RawMessage) error {
+	if len(data) > 0 && memory.NewLedger(memory.NewVolatile()).Import(context.Background(), memory.User{}, data) != nil {
+		return invalid("ledger is not as an export has it; leave it out to import the rest")
+	}
+	return nil
 }
 
 var errTooManyFacts = tooLarge("a profile holds at most %d keys", MaxFacts)
