@@ -49,10 +49,10 @@ func (v *Visit) key(chain inject.Chain) (k Key) {
 
 func continuation(id string) inject.Chain { return inject.ChainOf("continues", id) }
 
-// Find looks up the conversation of req. If the store fails, it returns the
-// error with a Visit that is still good to use, and knows less.
-func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, current *inject.Prompt, now time.Time) (*Visit, error) {
-	v := &Visit{
+// Find looks up the conversation of req, and starts v with it. If the store
+// fails, v is still good to use, and knows less.
+func (l *Ledger) Find(ctx context.Context, v *Visit, c *Caller, req *inject.Request, current *inject.Prompt, now time.Time) error {
+	*v = Visit{
 		ledger: l, scope: c.scope(req.API), owner: c.owner(), named: c.named(), now: now,
 		tenant: xxh3.HashStringSeed(c.Tenant, xxh3.HashString(c.Route)),
 	}
@@ -65,7 +65,7 @@ func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, curre
 			// The rest would fail too, and what was read without the mark could not be written safely.
 			req.Replies(inject.Chain{})
 			v.blind = true
-			return v, err
+			return err
 		}
 	}
 	start, err := v.findContinued(ctx, req.Continues)
@@ -85,7 +85,7 @@ func (l *Ledger) Find(ctx context.Context, c *Caller, req *inject.Request, curre
 	}
 	// Damage is for good, so the conversation must get on without that entry.
 	v.blind = err != nil && !errors.Is(err, errUnreadable)
-	return v, err
+	return err
 }
 
 // read returns the entry under key, which is zero if there is none.

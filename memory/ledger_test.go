@@ -49,7 +49,8 @@ func exchange(l *Ledger, p *inject.Policy, c Caller, v inject.Values, path, body
 		return "", err
 	}
 	defer req.Release()
-	visit, findErr := l.Find(ctx, &c, req, p.Prompt, time.Now())
+	visit := new(Visit)
+	findErr := l.Find(ctx, visit, &c, req, p.Prompt, time.Now())
 	res, err := req.Rewrite(p, &v, &visit.History)
 	if err != nil {
 		return "", err

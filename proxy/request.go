@@ -303,7 +303,10 @@ func (r *request) end() {
 	}
 	r.route.metrics.Request(api, r.status)
 	r.log(api)
-	r.x = nil
+	if r.x != nil {
+		r.x.Release()
+		r.x = nil
+	}
 }
 
 func (r *request) log(api string) {

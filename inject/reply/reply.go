@@ -3,6 +3,8 @@
 // read it passes over, because the reply belongs to the client either way.
 package reply
 
+import "sync"
+
 // A Format is the shape of one API's replies.
 type Format int
 
@@ -70,9 +72,14 @@ const (
 	maxItems   = 4096
 )
 
+var builders = sync.Pool{New: func() any { return new(builder) }}
+
 // Read reads a whole, unstreamed body.
 func Read(f Format, body []byte) *Reply {
-	b := new(builder)
+	b := builders.Get().(*builder)
 	b.read(f, body)
-	return &b.reply
+	reply := b.reply
+	*b = builder{}
+	builders.Put(b)
+	return &reply
 }

@@ -1,8 +1,6 @@
 package sqlite
 
 import (
-	"maps"
-
 	"github.com/zeebo/xxh3"
 
 	"github.com/preface/preface/memory"
@@ -12,41 +10,39 @@ import (
 // Records are checked against the whole key: a collision can only cause a miss.
 func hashOf(key *memory.Key) uint64 { return xxh3.Hash(key[:]) }
 
-// Where a record is, if not in a pack. Packs are numbered from 1.
-const (
-	absent int64 = 0
-	queued int64 = -1
-)
+// A record's place is a pack's number, from 1, or absent, or, below that, a place in the queue.
+const absent int64 = 0
 
 // An index says where the latest record for each key's hash is. It has shards
-// so that pruning it never holds the lock for long.
+// so that growing or pruning it never holds the lock for long.
 type index struct {
-	shards [256]map[uint64]int64
+	shards [256]table
 	floor  int64 // packs below this are gone
 	risk   int64 // packs below this may soon go, to make room
 	pruned int64 // floor, when the shards were last pruned
 }
 
-func (x *index) get(hash uint64) int64 {
-	at := x.shards[hash>>56][hash]
-	if at != queued && at < x.floor {
-		return absent
-	}
-	return at
-}
+func (x *index) live(at int64) bool { return at < absent || at >= x.floor }
 
-func (x *index) set(hash uint64, at int64) {
-	shard := &x.shards[hash>>56]
-	if *shard == nil {
-		*shard = map[uint64]int64{}
+func (x *index) get(hash uint64) int64 {
+	if at := x.shards[hash>>56].get(hash); x.live(at) {
+		return at
 	}
-	(*shard)[hash] = at
+	return absent
 }
 
 // prune frees one shard's entries for packs that are gone.
 func (x *index) prune(shard int) {
-	maps.DeleteFunc(x.shards[shard], func(_ uint64, at int64) bool { return at != queued && at < x.floor })
+	x.shards[shard].rebuild(x.live)
 	x.pruned = x.floor
+}
+
+// placeLocked says where the record for hash now is. One that was queued no longer waits.
+func (s *Store) placeLocked(hash uint64, at int64) {
+	if was := s.index.shards[hash>>56].set(hash, at); was < absent {
+		s.queue.at(was).waiting = false
+		s.queue.waiting--
+	}
 }
 
 // An entry is a record in memory.
@@ -58,6 +54,8 @@ type entry struct {
 	// refresh marks a copy queued only to note a use. It yields to any newer
 	// record, whichever process wrote that.
 	refresh bool
+	// waiting is set while it is queued and nothing has superseded it.
+	waiting bool
 }
 
 // size estimates the memory that holding e takes.
@@ -68,28 +66,29 @@ const maxQueued = 32 << 20
 
 // A queue holds the records that are not on disk yet.
 type queue struct {
-	order  []*entry // oldest first, superseded ones included
-	latest map[uint64]*entry
-	size   int
+	order   []*entry // oldest first, superseded ones included
+	popped  int64
+	waiting int // of order
+	size    int
 }
 
-func (q *queue) push(e *entry) bool {
+// push returns e's place, or absent if the queue is full.
+func (q *queue) push(e *entry) int64 {
 	if q.size >= maxQueued {
-		return false
+		return absent
 	}
-	if q.latest == nil {
-		q.latest = map[uint64]*entry{}
-	}
-	q.order = append(q.order, e)
-	q.latest[e.hash] = e
+	q.order, e.waiting = append(q.order, e), true
+	q.waiting++
 	q.size += e.size()
-	return true
+	return -q.popped - int64(len(q.order))
 }
+
+func (q *queue) at(place int64) *entry { return q.order[-place-q.popped-1] }
 
 // peek returns the current entries among the oldest n, which take about limit bytes.
 func (q *queue) peek(limit int) (current []*entry, n int) {
 	for ; n < len(q.order) && limit > 0; n++ {
-		if e := q.order[n]; q.latest[e.hash] == e {
+		if e := q.order[n]; e.waiting {
 			current = append(current, e)
 			limit -= e.size()
 		}
@@ -103,7 +102,7 @@ func (q *queue) pop(n int) {
 		q.size -= e.size()
 	}
 	clear(q.order[:n])
-	q.order = q.order[n:]
+	q.order, q.popped = q.order[n:], q.popped+int64(n)
 }
 
 // maxCached bounds the memory of records kept to save reading them.

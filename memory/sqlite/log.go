@@ -69,9 +69,8 @@ func (s *Store) follow(q querier) error {
 		}
 		for ; len(hashes) >= 8; hashes = hashes[8:] {
 			hash := binary.LittleEndian.Uint64(hashes)
-			if e := s.queue.latest[hash]; e == nil || e.refresh {
-				delete(s.queue.latest, hash)
-				s.index.set(hash, s.seen)
+			if at := s.index.get(hash); at >= absent || s.queue.at(at).refresh {
+				s.placeLocked(hash, s.seen)
 			}
 		}
 		s.mu.Unlock()
@@ -155,10 +154,9 @@ func (s *Store) settle(p placed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, e := range p.entries {
-		if s.queue.latest[e.hash] == e {
-			delete(s.queue.latest, e.hash)
+		if e.waiting {
 			e.pack = p.id
-			s.index.set(e.hash, p.id)
+			s.placeLocked(e.hash, p.id)
 			s.cache.add(e)
 		}
 	}

@@ -81,11 +81,11 @@ func (s *Store) live(e *entry, now int64) bool { return now-e.Used.Unix() < s.li
 
 // heldLocked says where the record for hash is, and returns it if it is in memory.
 func (s *Store) heldLocked(hash uint64) (e *entry, pack int64) {
-	switch pack = s.index.get(hash); pack {
-	case absent:
+	switch pack = s.index.get(hash); {
+	case pack == absent:
 		return nil, pack
-	case queued:
-		return s.queue.latest[hash], pack
+	case pack < absent:
+		return s.queue.at(pack), pack
 	default:
 		return s.cache.get(hash, pack), pack
 	}
@@ -102,11 +102,11 @@ func (s *Store) putLocked(e *entry) error {
 }
 
 func (s *Store) enqueueLocked(e *entry) bool {
-	if !s.queue.push(e) {
-		return false
+	at := s.queue.push(e)
+	if at != absent {
+		s.placeLocked(e.hash, at)
 	}
-	s.index.set(e.hash, queued)
-	return true
+	return at != absent
 }
 
 // A hit is a key that the index knows.

@@ -93,7 +93,7 @@ func (s *Store) holdings(q querier, owner [16]byte) (h holdings, err error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, e := range last {
-		if at := s.index.get(e.hash); at == e.pack || at == queued {
+		if at := s.index.get(e.hash); at == e.pack || at < absent {
 			h.hashes = binary.LittleEndian.AppendUint64(h.hashes, e.hash)
 			if s.live(e, now) {
 				h.current = append(h.current, e)
@@ -177,9 +177,8 @@ func (s *Store) dropLocked(owner [16]byte, before int64) {
 		if e.Owner != owner || e.put >= before {
 			continue
 		}
-		if s.queue.latest[e.hash] == e {
-			delete(s.queue.latest, e.hash)
-			s.index.set(e.hash, absent)
+		if e.waiting {
+			s.placeLocked(e.hash, absent)
 		}
 		s.queue.order[i] = &entry{}
 		s.queue.size += s.queue.order[i].size() - e.size()

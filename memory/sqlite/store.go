@@ -115,7 +115,7 @@ type Stats struct {
 func (s *Store) Stats() Stats {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return Stats{Writes: s.writes.Load(), Failures: s.failures.Load(), Reads: s.reads.Load(), Pending: len(s.queue.latest)}
+	return Stats{Writes: s.writes.Load(), Failures: s.failures.Load(), Reads: s.reads.Load(), Pending: s.queue.waiting}
 }
 
 // Close implements [memory.Store].

@@ -272,7 +272,7 @@ func TestAFullStoreDropsTheLeastRecentlyUsed(t *testing.T) {
 		check(t, s.Close())
 		indexed := 0
 		for _, shard := range s.index.shards {
-			indexed += len(shard)
+			indexed += shard.used
 		}
 		if limit := maxSize / bytesPerRecord * 5 / 4; indexed > limit {
 			t.Errorf("the index has %d entries, want at most %d", indexed, limit)

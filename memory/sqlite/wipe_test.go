@@ -178,7 +178,7 @@ func wantNoneHeld(t *testing.T, s *Store, text string) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	held := append([]*entry(nil), s.queue.order...)
-	for _, entries := range []map[uint64]*entry{s.cache.young, s.cache.old, s.queue.latest} {
+	for _, entries := range []map[uint64]*entry{s.cache.young, s.cache.old} {
 		for _, e := range entries {
 			held = append(held, e)
 		}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -70,11 +71,22 @@ type Exchange struct {
 	Ask keeper.Asker
 
 	rewriter *Rewriter
-	visit    *memory.Visit
+	visit    *memory.Visit // found, until the reply is recorded
+	found    memory.Visit
 	lesson   *lesson
 	draft    *draft
 	// patience is what is left of memory.deadline, if that applies.
 	patience time.Duration
+}
+
+var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
+
+// Release lets a later request reuse x's memory. It is optional, and nothing may use x afterwards.
+func (x *Exchange) Release() {
+	if x.draft == nil { // or the summary that is being written still has the visit
+		*x = Exchange{}
+		exchanges.Put(x)
+	}
 }
 
 // Asks reports whether a model may be asked something once the reply has come.
@@ -93,7 +105,8 @@ func (r *Rewriter) Rewrite(ctx context.Context, cfg *config.Config, in *Incoming
 // serves the next request while it is still in the processor's cache.
 func (r *Rewriter) inspect(ctx context.Context, cfg *config.Config, in *Incoming, look func(*inject.Request)) (*Exchange, error) {
 	req, err := inject.Read(in.Endpoint, in.Body, cfg.Limits)
-	x := &Exchange{Target: locate(cfg, in, req), rewriter: r}
+	x := exchanges.Get().(*Exchange)
+	x.Target, x.rewriter = locate(cfg, in, req), r
 	switch {
 	case err != nil && x.Bypassed:
 		x.Body = in.Body
@@ -157,7 +170,7 @@ func (r *Rewriter) consult(ctx context.Context, x *Exchange, c *memory.Caller, r
 		}(time.Now())
 	}
 	prompt := drawn(x.Route, c, req)
-	visit, x.StoreErr = r.ledger.Find(ctx, c, req, prompt, v.Now)
+	visit, x.StoreErr = &x.found, r.ledger.Find(ctx, &x.found, c, req, prompt, v.Now)
 	policy = policyFor(x.Route, prompt, visit.Pin)
 	summarises := m.Summary.Model != "" && !v.MemoryOff
 	if visit.Blind() || !remembers && !summarises {

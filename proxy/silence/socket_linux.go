@@ -1,3 +1,5 @@
+//go:build linux && !386
+
 package silence
 
 import (
@@ -37,9 +39,12 @@ func newSocket(c net.Conn) socket {
 	d := &direct{raw: raw}
 	d.read = func(fd uintptr) bool {
 		in := &d.in.vector[0]
-		return d.in.done(syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(in.Base)), uintptr(in.Len)))
+		return d.in.done(syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(in.Base)), uintptr(in.Len), 0, 0, 0))
 	}
 	d.send = func(fd uintptr) bool {
+		if out := &d.out.vector[0]; d.out.vector[1].Len == 0 {
+			return d.out.done(syscall.RawSyscall6(syscall.SYS_SENDTO, fd, uintptr(unsafe.Pointer(out.Base)), uintptr(out.Len), syscall.MSG_NOSIGNAL, 0, 0))
+		}
 		return d.out.done(syscall.RawSyscall(syscall.SYS_WRITEV, fd, uintptr(unsafe.Pointer(&d.out.vector)), uintptr(len(d.out.vector))))
 	}
 	return d
