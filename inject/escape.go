@@ -72,28 +72,40 @@ func indexFrom(text []byte, from int, c byte) int {
 	return len(text)
 }
 
-// nameSamples has a slot set for each run of four bytes in the marker's name.
+// nameSamples has a slot set for each run of eight bytes in the marker's name.
 var nameSamples = func() (set [1 << 12]bool) {
-	for i := range len(markerName) - 3 {
+	for i := range len(markerName) - 7 {
 		set[sampleSlot([]byte(markerName[i:]))] = true
 	}
 	return set
 }()
 
-func sampleSlot(text []byte) uint32 {
-	return (binary.LittleEndian.Uint32(text) | 0x20202020) * 0x9e3779b1 >> 20
+func sampleSlot(text []byte) uint64 {
+	return (binary.LittleEndian.Uint64(text) | 0x2020202020202020) * 0x9e3779b97f4a7c15 >> 52
 }
 
-// findMarkerName finds the first hyphen of the marker's own name, in any case.
-// It samples text just often enough that four bytes of any such name are seen.
-func findMarkerName(text []byte, from int) (start, end int) {
-	const hyphen, step = len("data"), len(markerName) - 3
-	for sample := from; sample+4 <= len(text); sample += step {
-		if !nameSamples[sampleSlot(text[sample:])] {
-			continue
+// nextSample skips, from i on, the runs of four samples that have none inside the marker's name.
+func nextSample(text []byte, i int) int {
+	for ; i+4*sampleStep <= len(text); i += 4 * sampleStep {
+		run := (*[4 * sampleStep]byte)(text[i:])
+		if nameSamples[sampleSlot(run[:])] || nameSamples[sampleSlot(run[sampleStep:])] ||
+			nameSamples[sampleSlot(run[2*sampleStep:])] || nameSamples[sampleSlot(run[3*sampleStep:])] {
+			break
 		}
-		near := text[:min(sample+hyphen+1, len(text))]
-		for i := indexFrom(near, max(sample-step, from, hyphen), '-'); i < len(near); i = indexFrom(near, i+1, '-') {
+	}
+	return i
+}
+
+// sampleStep is just short enough that eight bytes of any name are seen.
+const sampleStep = len(markerName) - 7
+
+// findMarkerName finds the first hyphen of the marker's own name, in any case.
+func findMarkerName(text []byte, from int) (start, end int) {
+	const hyphen = len("data")
+	for run := from; run < len(text); run += 4 * sampleStep {
+		run = nextSample(text, run)
+		near := text[:min(run+4*sampleStep, len(text))]
+		for i := indexFrom(near, max(run-sampleStep, from, hyphen), '-'); i < len(near); i = indexFrom(near, i+1, '-') {
 			if name := text[i-hyphen:]; len(name) >= len(markerName) && bytes.EqualFold(name[:len(markerName)], []byte(markerName)) {
 				return i, i
 			}

@@ -17,7 +17,7 @@ func (r *request) chat() (err error) {
 	if r.in.Body, err = r.readChat(); err != nil {
 		return err
 	}
-	arrived := time.Now()
+	arrived := time.Since(r.start)
 	x, err := r.server.rewriter.Rewrite(context.Background(), r.table.cfg, &r.in)
 	if err != nil {
 		return err
@@ -40,8 +40,8 @@ func (r *request) chat() (err error) {
 	if r.generates() {
 		r.route.metrics.Prompt(&x.Sizes, &x.Prefix, x.Marked)
 	}
-	ready := time.Now()
-	r.route.metrics.Overhead(ready.Sub(arrived))
+	ready := time.Since(r.start)
+	r.route.metrics.Overhead(ready - arrived)
 
 	if err := r.ask(ready); err != nil {
 		return err
@@ -51,7 +51,7 @@ func (r *request) chat() (err error) {
 		r.route.metrics.Recovered()
 		r.call.Close()
 		r.relay.close()
-		if err := r.ask(time.Now()); err != nil {
+		if err := r.ask(time.Since(r.start)); err != nil {
 			return err
 		}
 	}
@@ -60,8 +60,8 @@ func (r *request) chat() (err error) {
 	return nil
 }
 
-// ask sends the exchange's body and takes in the start of the reply.
-func (r *request) ask(now time.Time) error {
+// ask sends the exchange's body and takes in the start of the reply. ready is how old the request is.
+func (r *request) ask(ready time.Duration) error {
 	out := outgoing{body: r.x.Body, changed: true}
 	if r.x.Bypassed && bytes.Equal(r.x.Body, r.in.Body) {
 		out = outgoing{body: r.raw.b}
@@ -69,7 +69,7 @@ func (r *request) ask(now time.Time) error {
 	if err := r.send(out); err != nil {
 		return err
 	}
-	r.route.metrics.FirstByte(time.Since(now))
+	r.route.metrics.FirstByte(time.Since(r.start) - ready)
 	switch status := r.ctx.Response.StatusCode(); {
 	case status == fasthttp.StatusSwitchingProtocols:
 		return upstream.ErrGarbled

@@ -44,7 +44,8 @@ type client struct {
 	phase  atomic.Int32
 	once   sync.Once
 
-	headerBy time.Time     // set while a header block is being read
+	inHeader bool          // a header block is being read
+	headerBy time.Time     // when it must be whole, once it has had to be waited for
 	timedOut bool          // a read ran out of time
 	unread   bool          // a request's body may still be arriving
 	watching chan struct{} // closed when the watcher ends; nil if there is none
@@ -95,7 +96,7 @@ func (c *client) changed(state fasthttp.ConnState) {
 		if c.phase.Swap(busy) == closed {
 			c.call.Abort() // the drain closed it as this request came in, so no reply could be sent
 		}
-		c.headerBy = time.Now().Add(c.server.waits.header)
+		c.inHeader = true
 	case fasthttp.StateIdle:
 		c.Reads.Limit = c.server.waits.idle
 		c.phase.Store(idle)
@@ -107,7 +108,7 @@ func (c *client) changed(state fasthttp.ConnState) {
 
 // awaitBody ends the time limit on a request's headers.
 func (c *client) awaitBody() {
-	c.headerBy, c.Reads.Limit = time.Time{}, c.server.waits.stall
+	c.inHeader, c.headerBy, c.Reads.Limit = false, time.Time{}, c.server.waits.stall
 }
 
 func (c *client) Read(p []byte) (int, error) {
@@ -123,7 +124,10 @@ func (c *client) Read(p []byte) (int, error) {
 		c.ahead = c.ahead[n:]
 		return n, nil
 	}
-	if !c.headerBy.IsZero() {
+	if c.inHeader {
+		if c.headerBy.IsZero() {
+			c.headerBy = time.Now().Add(c.server.waits.header)
+		}
 		c.Reads.Limit = max(time.Until(c.headerBy), 1)
 	}
 	n, err := c.Conn.Read(p)

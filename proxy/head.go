@@ -171,14 +171,16 @@ func (r *request) cleanReply() {
 	}
 }
 
+var promptHeader, prefixHeader = []byte("X-Preface-Prompt"), []byte("X-Preface-Prefix")
+
 // seal adds our own headers to a reply, be it the upstream's or ours.
 func (r *request) seal() {
 	h := &r.ctx.Response.Header
 	r.status = h.StatusCode()
 	if r.rewritten() {
-		h.Set("X-Preface-Prompt", r.x.Version)
+		h.SetCanonical(promptHeader, []byte(r.x.Version))
 		if prefix := r.x.Prefix.String(); prefix != "" {
-			h.Set("X-Preface-Prefix", prefix)
+			h.SetCanonical(prefixHeader, []byte(prefix))
 		}
 	}
 	if r.unavailable {
