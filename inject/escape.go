@@ -142,13 +142,17 @@ func findTagCharacter(text []byte, from int) (start, end int) {
 // maxToken is longer than any control token's name.
 const maxToken = 48
 
+var bars = [...][]byte{[]byte("|"), []byte("｜")}
+
 // findAngleToken finds the inside of a chat template's control token, such as
 // <|im_start|>, <turn|>, <｜User｜> or </think>. Servers for open-weight models
 // would read one as a change of speaker.
 func findAngleToken(text []byte, from int) (start, end int) {
 	return findToken(text, from, '<', '>', func(name []byte) bool {
-		if bare := bytes.Trim(name, "|｜"); len(bare) < len(name) {
-			return len(bare) > 0
+		for _, bar := range bars {
+			if bytes.HasPrefix(name, bar) || bytes.HasSuffix(name, bar) {
+				return len(bytes.Trim(name, "|｜")) > 0
+			}
 		}
 		switch string(bytes.TrimPrefix(name, []byte("/"))) {
 		case "think", "tool_call", "tool_response", "start_of_turn", "end_of_turn", "start_of_image", "end_of_image", "s", "bos", "eos", "SYS":

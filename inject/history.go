@@ -235,6 +235,8 @@ type Turn struct {
 
 	// reply holds the start of the reply if the request ended with that.
 	reply openReply
+	// pin is what Current points to.
+	pin Pin
 }
 
 // Before returns the conversation's chain without the reply.
@@ -244,10 +246,10 @@ func (t *Turn) Before() Chain { return t.reply.before }
 // may leave out the first few, such as reasoning and the provider's own tool calls.
 const maxReferences = 4
 
-// After returns the chains that the client's next request may have, given this
+// AppendAfter appends the chains that the client's next request may have, given this
 // reply. The first is that of a client that sends back all it has.
-func (t *Turn) After(c *reply.Choice) []Chain {
-	chains := []Chain{t.reply.with(c)}
+func (t *Turn) AppendAfter(chains []Chain, c *reply.Choice) []Chain {
+	chains = append(chains, t.reply.with(c))
 	if alone := (openReply{before: t.reply.before}); len(t.reply.text) > 0 {
 		// Some servers repeat a prefill in the reply, and some clients drop it.
 		chains = append(chains, alone.with(c))

@@ -24,6 +24,8 @@ type Request struct {
 
 	// Alloc, if set, gives the empty slice, with room for n bytes, that the new body is written to.
 	Alloc func(n int) []byte
+	// Turn, if set, is a zero one for the Result to use.
+	Turn *Turn
 
 	body []byte
 	doc  scan.Doc

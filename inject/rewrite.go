@@ -76,7 +76,10 @@ func (r *Request) Rewrite(p *Policy, v *Values, h *History) (Result, error) {
 			return Result{}, UnknownVar(name)
 		}
 	}
-	w := rewriter{r: r, policy: p, values: v, history: h, turn: -1}
+	if r.Turn == nil {
+		r.Turn = new(Turn)
+	}
+	w := rewriter{r: r, policy: p, values: v, history: h, pin: &r.Turn.pin, turn: -1}
 	if err := w.choosePin(); err != nil {
 		return Result{}, err
 	}
@@ -118,7 +121,7 @@ func (w *rewriter) choosePin() error {
 	r, h, v := w.r, w.history, w.values
 	w.prompt = w.policy.Prompt
 	if h.Pin == nil {
-		w.pin = &Pin{
+		*w.pin = Pin{
 			Version: w.prompt.version, Task: v.Task, Told: v.Task, Summary: v.Summary, Vars: v.Vars,
 			Parts: r.system.parts && r.system.clientParts() > 0, Split: w.addsBreakpoints(),
 			Opened: v.Opened, Erasures: h.Erasures,
@@ -139,8 +142,8 @@ func (w *rewriter) choosePin() error {
 }
 
 func (w *rewriter) repin() {
-	h, v, pin := w.history, w.values, *w.history.Pin
-	w.pin = &pin
+	h, v, pin := w.history, w.values, w.pin
+	*pin = *h.Pin
 	if h.Borrowed {
 		// The notes that told of later tasks are not in this history.
 		pin.Told, pin.Opened = pin.Task, v.Opened
@@ -222,12 +225,10 @@ func (r *Request) askForUsage() bool {
 
 // finish returns what the ledger should record if a reply comes.
 func (w *rewriter) finish() *Turn {
-	r, h := w.r, w.history
-	t := &Turn{
-		Entry: w.entry, Current: w.pin, Prompt: w.prompt, reply: openReply{before: r.chain},
-		Kept: r.state.kept && !r.state.named, Named: r.state.named, Continues: r.Continues,
-		Stored: w.held || r.system.stored || r.API == Anthropic,
-	}
+	r, h, t := w.r, w.history, w.r.Turn
+	t.Entry, t.Current, t.Prompt, t.reply = w.entry, w.pin, w.prompt, openReply{before: r.chain}
+	t.Kept, t.Named, t.Continues = r.state.kept && !r.state.named, r.state.named, r.Continues
+	t.Stored = w.held || r.system.stored || r.API == Anthropic
 	if (t.Kept || t.Named) && w.values.User != "" {
 		t.Seen = w.seen()
 	}

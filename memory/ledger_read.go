@@ -39,6 +39,9 @@ type Visit struct {
 	candidates []threadState
 	from       threadState
 	trace      *inject.Trace
+
+	// keys is room for a short conversation's, so that they need no allocation.
+	keys [8]Key
 }
 
 func (v *Visit) key(chain inject.Chain) (k Key) {
@@ -127,9 +130,9 @@ func (v *Visit) findEntries(ctx context.Context, replies []inject.Chain) error {
 	if len(replies) == 0 {
 		return nil
 	}
-	keys := make([]Key, len(replies))
-	for i, chain := range replies {
-		keys[i] = v.key(chain)
+	keys := slices.Grow(v.keys[:0], len(replies))
+	for _, chain := range replies {
+		keys = append(keys, v.key(chain))
 	}
 	records, err := v.ledger.store.Get(ctx, keys)
 	if err != nil || len(records) == 0 {

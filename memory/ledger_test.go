@@ -56,7 +56,7 @@ func exchange(l *Ledger, p *inject.Policy, c Caller, v inject.Values, path, body
 		return "", err
 	}
 	visit.Judge(req, &res)
-	return string(res.Body), errors.Join(findErr, visit.Record(ctx, res.Turn, "reply_1", res.Turn.After(&answer)))
+	return string(res.Body), errors.Join(findErr, visit.Record(ctx, res.Turn, "reply_1", res.Turn.AppendAfter(nil, &answer)))
 }
 
 // A change here makes every running conversation miss after an upgrade.

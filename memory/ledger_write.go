@@ -22,7 +22,7 @@ type filing struct {
 func (v *Visit) Record(ctx context.Context, turn *inject.Turn, id string, chains []inject.Chain) error {
 	l := v.ledger
 	filings := make([]filing, 0, 3)
-	keys := make([]Key, 0, len(chains)+1)
+	keys := v.keys[:0]
 	for _, chain := range chains {
 		keys = append(keys, v.key(chain))
 		filings = append(filings, filing{v.key(chain), entry{Entry: turn.Entry, epoch: v.epoch}, v.named})

@@ -163,7 +163,7 @@ func (r *request) preflight() bool {
 // admit applies every rule that needs only the headers.
 func (r *request) admit() error {
 	h, rules := &r.ctx.Request.Header, r.table.rules
-	origin := string(h.Peek(fasthttp.HeaderOrigin))
+	origin := string(h.PeekCanonical([]byte(fasthttp.HeaderOrigin)))
 	cors, refusal := rules.Check(r.host, origin)
 	if refusal != nil {
 		return refusal

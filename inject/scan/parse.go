@@ -46,8 +46,9 @@ type node struct {
 	key        uint64 // the sum of a member's key
 	from       int32  // of the key for a member, otherwise start
 	start, end int32
-	text, size int32  // a string's place in decoded; size is 0 if it has no escapes
-	after      int32  // the first node that is not a descendant
+	text, size int32 // a string's place in decoded; size is 0 if it has no escapes
+	after      int32 // the first node that is not a descendant
+	kind       Kind
 	name       string // a member's name in its Keys
 }
 
@@ -108,7 +109,8 @@ func (d *Doc) record(from, i int, key uint64, name string, shape *Shape) (end in
 		return len(d.src), 0
 	}
 	d.nodes = append(d.nodes, node{})
-	if d.at(i) == '"' {
+	kind := kindOf(d.at(i))
+	if kind == String {
 		var s []byte
 		s, end = d.text(i)
 		sum, size = xxh3.Hash(s), len(d.decoded)-text
@@ -118,6 +120,7 @@ func (d *Doc) record(from, i int, key uint64, name string, shape *Shape) (end in
 	v := &d.nodes[n]
 	v.sum, v.key, v.from, v.start, v.end = sum, key, int32(from), int32(i), int32(end)
 	v.text, v.size, v.after, v.name = int32(text), int32(size), int32(len(d.nodes)), name
+	v.kind = kind
 	return end, sum
 }
 

@@ -29,7 +29,11 @@ func (v Value) Kind() Kind {
 	if v.doc == nil {
 		return Absent
 	}
-	switch v.doc.src[v.node().start] {
+	return v.node().kind
+}
+
+func kindOf(first byte) Kind {
+	switch first {
 	case '"':
 		return String
 	case '[':
@@ -83,7 +87,7 @@ func (v Value) Text() []byte {
 	switch n := v.node(); {
 	case n.size > 0:
 		return v.doc.decoded[n.text : n.text+n.size]
-	case v.doc.src[n.start] == '"':
+	case n.kind == String:
 		return v.doc.src[n.start+1 : n.end-1]
 	}
 	return nil

@@ -73,6 +73,7 @@ type Exchange struct {
 	rewriter *Rewriter
 	visit    *memory.Visit // found, until the reply is recorded
 	found    memory.Visit
+	turn     inject.Turn
 	lesson   *lesson
 	draft    *draft
 	// patience is what is left of memory.deadline, if that applies.
@@ -115,7 +116,7 @@ func (r *Rewriter) inspect(ctx context.Context, cfg *config.Config, in *Incoming
 		return nil, err
 	}
 	defer req.Release()
-	if req.Alloc = in.Alloc; x.Bypassed {
+	if req.Alloc, req.Turn = in.Alloc, &x.turn; x.Bypassed {
 		x.Body, x.Stream = req.Untouched(), req.Stream
 		return x, nil
 	}
@@ -205,10 +206,10 @@ func (x *Exchange) Finish(ctx context.Context, r *reply.Reply) error {
 		ctx, cancel = context.WithTimeout(ctx, x.patience)
 		defer cancel()
 	}
-	var chains []inject.Chain
+	chains := make([]inject.Chain, 0, 4)
 	for i := range r.Choices {
 		if c := &r.Choices[i]; r.Finished || len(c.Text) > 0 || len(c.Calls) > 0 {
-			chains = append(chains, x.Turn.After(c)...)
+			chains = x.Turn.AppendAfter(chains, c)
 		}
 	}
 	l := x.lesson
