@@ -82,7 +82,7 @@ func (b *speedBenchmark) define(flags *flag.FlagSet) {
 	choiceFlag(flags, "contenders", &b.contenders, nginx, lua, preface)
 	flags.StringVar(&b.workloads, "workloads", "", "run only those that match this `regexp`: stream, or one of 1k, 64k, 1m,\n"+
 		"then a slash, then one of new, growing, responses, anthropic, gemini, ollama")
-	flags.IntVar(&b.rounds, "rounds", 5, "rounds to take the median of")
+	flags.IntVar(&b.rounds, "rounds", 9, "rounds to take the median of")
 	flags.Float64Var(&b.scale, "scale", 1, "multiply the number of requests in a round")
 	flags.DurationVar(&b.quiet, "quiet", 150*time.Millisecond, "a round ends when the proxy has been idle this long")
 	flags.StringVar(&b.perf, "perf", "", "record preface with perf, into this `folder`")
