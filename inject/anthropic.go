@@ -32,7 +32,7 @@ func anthropicKeys() scan.Keys {
 			"type": nil, "text": nil, "id": nil, "name": nil, "tool_use_id": nil, "content": inResult,
 			"source": {"type": nil}, "caller": {"type": nil}, "tool": {"name": nil},
 		})},
-		"tools":       withMarkers(scan.Keys{"type": nil, "name": nil, "mcp_server_name": nil, "defer_loading": nil}),
+		"tools":       withMarkers(scan.Keys{"type": nil, "name": nil, "mcp_server_name": nil, "defer_loading": nil, "=input_schema": nil}),
 		"tool_choice": {"type": nil, "name": nil},
 		"mcp_servers": {"name": nil},
 		"thread":      {"type": nil, "previous_message_id": nil},

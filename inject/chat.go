@@ -18,7 +18,7 @@ var Chat = &API{
 
 func chatKeys() scan.Keys {
 	named := func() scan.Keys {
-		return scan.Keys{"type": nil, "name": nil, "function": {"name": nil}, "custom": {"name": nil}}
+		return scan.Keys{"type": nil, "name": nil, "function": {"name": nil, "=parameters": nil}, "custom": {"name": nil}}
 	}
 	call, choice := named(), named()
 	call["id"], call["extra_content"] = nil, nil

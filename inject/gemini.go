@@ -29,7 +29,7 @@ func geminiKeys() scan.Keys {
 				"functionCall":     {"name": nil},
 				"functionResponse": {"name": nil, "response": {"*": nil}, "parts": nil},
 			}},
-			"tools":         {"functionDeclarations": {"name": nil}, "*": nil},
+			"tools":         {"functionDeclarations": {"name": nil, "=parameters": nil, "=parametersJsonSchema": nil}, "*": nil},
 			"toolConfig":    {"functionCallingConfig": {"mode": nil, "allowedFunctionNames": {}}},
 			"cachedContent": nil,
 		}

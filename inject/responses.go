@@ -18,8 +18,8 @@ var Responses = &API{
 
 func responsesKeys() scan.Keys {
 	tools := withMarkers(scan.Keys{
-		"type": nil, "name": nil, "server_label": nil, "mode": nil,
-		"tools": {"type": nil, "name": nil, "server_label": nil},
+		"type": nil, "name": nil, "server_label": nil, "mode": nil, "=parameters": nil,
+		"tools": {"type": nil, "name": nil, "server_label": nil, "=parameters": nil},
 	})
 	return topKeys(withMarkers(scan.Keys{
 		"instructions": nil,

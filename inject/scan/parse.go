@@ -39,6 +39,9 @@ type Doc struct {
 	decoded []byte // the text of recorded strings that hold escapes
 	depth   int    // levels left
 	err     error
+
+	known   []known // from earlier documents
+	repeats int     // values so far that are expected to repeat
 }
 
 type node struct {
@@ -57,7 +60,7 @@ func (d *Doc) Parse(src []byte, shape *Shape, depth int) (Value, error) {
 	if len(src) > MaxSize {
 		return Value{}, ErrTooLarge
 	}
-	*d = Doc{src: src, nodes: d.nodes[:0], decoded: d.decoded[:0], depth: min(depth, MaxDepth)}
+	*d = Doc{src: src, nodes: d.nodes[:0], decoded: d.decoded[:0], known: d.known, depth: min(depth, MaxDepth)}
 	start := d.space(len(src) - len(bytes.TrimPrefix(src, []byte("\ufeff"))))
 	if end, _ := d.record(start, start, 0, "", shape); d.err == nil && d.space(end) < len(src) {
 		d.fail(end, "text follows the JSON value")
@@ -71,7 +74,7 @@ func (d *Doc) Parse(src []byte, shape *Shape, depth int) (Value, error) {
 // Reset forgets the document and returns the bytes of memory that d keeps.
 func (d *Doc) Reset() int {
 	d.src = nil
-	return cap(d.decoded) + cap(d.nodes)*64
+	return cap(d.decoded) + cap(d.nodes)*64 + len(d.known)*maxKnownSize
 }
 
 // fail notes the first fault and returns the end of input, which stops every loop.
@@ -212,9 +215,12 @@ func (d *Doc) object(i int, shape *Shape) (int, uint64) {
 		} else {
 			keySum, seen = f.sum, seen|f.bit
 		}
-		if f == nil {
+		switch {
+		case f == nil:
 			i, member = d.value(i, nil)
-		} else {
+		case f.repeats:
+			i, member = d.repeated(i)
+		default:
 			i, member = d.record(from, i, keySum, f.name, f.shape)
 		}
 		if shape == nil {

@@ -131,6 +131,7 @@ func TestACursorKeepsTheSpelling(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		`{"a":[1,-0.5e+3,true,false,null,{}],"b":"\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00\udc00 and a longer run of text"}`,
+		`["` + strings.Repeat(`a \"line\"\\\\\n#] \u00e9\ud83d\ude00 é`, 70) + `"]`,
 		`[01]`, `[1.]`, `-`, `tru`, `"\u12"`, "\"\x7f\xff\"", `{"a" 1}`, `[,]`, ` [ ] `, `"\ud83d\u0041"`, "0\x00",
 	} {
 		f.Add([]byte(seed))
@@ -163,6 +164,23 @@ func FuzzParse(f *testing.F) {
 		for item := range v.Children() {
 			if want, ok := decode(t, item.Raw()).(string); ok && !item.Is(want) {
 				t.Fatalf("%s decoded to %q", item.Raw(), item.Text())
+			}
+		}
+	})
+}
+
+func TestWhatADocHasReadBeforeChangesNothing(t *testing.T) {
+	repeating, plain := Compile(Keys{"=schema": nil}, Exact), Compile(Keys{}, Exact)
+	schemas := rapid.SampledFrom([]string{`{}`, `{"a":1}`, `{"a":12}`, `{"a":[[1]]}`, `{"a":1`, `{"a":1}}`, `1`, `12`, `null`})
+	rapid.Check(t, func(t *rapid.T) {
+		var used Doc
+		for range 8 {
+			src := []byte(`[{"schema":` + strings.Join(rapid.SliceOfN(schemas, 1, 3).Draw(t, "schemas"), `},{"schema":`) + `}]`)
+			depth := rapid.IntRange(3, 5).Draw(t, "depth")
+			got, err := used.Parse(src, repeating, depth)
+			want, wantErr := new(Doc).Parse(src, plain, depth)
+			if got.Sum() != want.Sum() || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+				t.Fatalf("%s: got %x, %v; want %x, %v", src, got.Sum(), err, want.Sum(), wantErr)
 			}
 		}
 	})

@@ -15,7 +15,9 @@ import (
 //
 // A nil Keys records the value and nothing in it. The key "*" stands for every
 // other member. A key that starts with "~" is recorded but left out of sums,
-// for members such as cache markers that are no part of the content.
+// for members such as cache markers that are no part of the content. One that
+// starts with "=" is not recorded, and is expected to repeat from one document
+// to the next, as a tool's schema does.
 type Keys map[string]Keys
 
 // Spelling says which other spellings of a key the API's servers accept.
@@ -46,6 +48,7 @@ type field struct {
 	bit      uint64 // shared by the spellings of one name
 	sum      uint64
 	volatile bool
+	repeats  bool
 	shape    *Shape
 }
 
@@ -57,7 +60,8 @@ func Compile(keys Keys, spelling Spelling) *Shape {
 	s := &Shape{spelling: spelling}
 	for i, key := range slices.Sorted(maps.Keys(keys)) {
 		name, volatile := strings.CutPrefix(key, "~")
-		f := field{name, name, 1 << i, xxh3.HashString(name), volatile, Compile(keys[key], spelling)}
+		name, repeats := strings.CutPrefix(name, "=")
+		f := field{name, name, 1 << i, xxh3.HashString(name), volatile, repeats, Compile(keys[key], spelling)}
 		if name == "*" {
 			f.bit = 0
 			s.other = &f
