@@ -96,18 +96,6 @@ func (l *loader) caseNodes(path string) (cases []node) {
 	}
 }
 
-var unspacedComment = regexp.MustCompile(`^#[^\s#]`)
-
-// cutShort refuses the like of "content: Where is order #7?", whose end YAML drops as a comment.
-func (n node) cutShort(y *yaml.Node) {
-	if y.Kind == yaml.ScalarNode && y.Style == 0 && y.Value != "" && unspacedComment.MatchString(y.LineComment) {
-		n.child(y, "text").fail("is cut short at a #, which starts a comment", "put quotes around the text, or a space after the # of a comment")
-	}
-	for _, inner := range y.Content {
-		n.cutShort(inner)
-	}
-}
-
 func (n node) evalCase() *Case {
 	c, before := &Case{Place: Place{n.file, n.Line}}, len(n.l.problems)
 	fields{

@@ -67,10 +67,10 @@ func (s *settings) fields() fields {
 func (s *settings) promptFields() fields {
 	spec := &s.spec
 	return fields{
-		"role":          set(&spec.Role, node.text),
-		"tools":         set(&spec.Tools, node.text),
-		"output":        set(&spec.Output, node.text),
-		"task":          set(&spec.Task, node.text),
+		"role":          set(&spec.Role, node.prose),
+		"tools":         set(&spec.Tools, node.prose),
+		"output":        set(&spec.Output, node.prose),
+		"task":          set(&spec.Task, node.prose),
 		"template":      keep(&s.template),
 		"vars":          s.readVars,
 		"language":      set(&spec.Language, node.language),

@@ -193,3 +193,21 @@ func (n node) secret() Secret {
 	}
 	return Secret(value)
 }
+
+var unspacedComment = regexp.MustCompile(`^#[^\s#]`)
+
+// cutShort refuses the like of "content: Where is order #7?", whose end YAML drops as a comment.
+func (n node) cutShort(y *yaml.Node) {
+	if y.Kind == yaml.ScalarNode && y.Style == 0 && y.Value != "" && unspacedComment.MatchString(y.LineComment) {
+		n.child(y, "text").fail("is cut short at a #, which starts a comment", "put quotes around the text, or a space after the # of a comment")
+	}
+	for _, inner := range y.Content {
+		n.cutShort(inner)
+	}
+}
+
+// prose is text for a model to read, where a # is likelier than a comment.
+func (n node) prose() string {
+	n.cutShort(n.Node)
+	return n.text()
+}

@@ -1,0 +1,3 @@
+upstream: echo
+prompt:
+  role: Send urgent tickets to #support at once.
