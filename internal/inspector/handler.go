@@ -61,6 +61,8 @@ func setHeaders(w http.ResponseWriter, contentType string) {
 	h := w.Header()
 	h.Set("Content-Type", mime.FormatMediaType(contentType, map[string]string{"charset": "utf-8"}))
 	h.Set("Content-Security-Policy", policy)
+	// An origin that may call the proxy is not thereby let into other users' requests.
+	h.Del("Access-Control-Allow-Origin")
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("Referrer-Policy", "same-origin")
