@@ -36,7 +36,12 @@ func readManual() (entries []entry, err error) {
 				return err
 			}
 			data, err := fs.ReadFile(checkout, name)
-			entries = append(entries, entry{name: name, mode: 0o644, data: data})
+			e := entry{name: name, mode: 0o644, data: data}
+			// By its text, since a checkout on Windows has no modes.
+			if bytes.HasPrefix(data, []byte("#!")) {
+				e.mode = 0o755
+			}
+			entries = append(entries, e)
 			return err
 		})
 		if err != nil {

@@ -69,3 +69,18 @@ func TestMistakesAreRefusedBeforeAnyBuild(t *testing.T) {
 		}
 	}
 }
+
+func TestScriptsInAnArchiveCanBeRun(t *testing.T) {
+	t.Chdir("../..")
+	manual, err := readManual()
+	if err != nil {
+		t.Fatal(err)
+	}
+	runs := map[string]bool{}
+	for _, e := range manual {
+		runs[e.name] = e.mode&0o111 != 0
+	}
+	if !runs["examples/ci/pre-commit"] || runs["README.md"] {
+		t.Errorf("these can be run: %v", runs)
+	}
+}
