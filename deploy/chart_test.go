@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -49,4 +50,14 @@ func TestTheChartPrefersTheStablePolicyAPI(t *testing.T) {
 	out := need(t, "helm").run(t, "helm", "template", "./helm", "--set", "gateway.enabled=false,injection.enabled=true", "--api-versions",
 		"admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy,admissionregistration.k8s.io/v1/MutatingAdmissionPolicy")
 	contains(t, out, "/v1\nkind: MutatingAdmissionPolicy\n", "/v1\nkind: MutatingAdmissionPolicyBinding\n")
+}
+
+func TestTheGatewayLeavesTheSidecarsConfigMapAlone(t *testing.T) {
+	t.Parallel()
+	out := need(t, "helm").run(t, "helm", "template", "preface", "./helm", "--set-file", "gateway.config="+exampleConfig)
+	made := regexp.MustCompile(`(?s)kind: ConfigMap\n.*?\n  name: (\S+)`).FindStringSubmatch(out)
+	if made == nil || made[1] == "preface" {
+		t.Fatalf("the gateway's ConfigMap is %q", made)
+	}
+	contains(t, out, "configMap: {name: "+made[1]+"}")
 }

@@ -43,11 +43,13 @@ func TestComposeRemembersEachUserAndBypassesTitles(t *testing.T) {
 	if _, err := compose(""); err == nil || !strings.Contains(err.Error(), "set it in .env") {
 		t.Errorf("with no secrets: %v", err)
 	}
-	out, err := compose("OPENAI_API_KEY=secret-key\nWEBUI_TOKEN=webui-token\nPREFACE_ADMIN_TOKEN=a-long-enough-admin-token\nPOSTGRES_PASSWORD=" + services.Password)
+	out, err := compose("OPENAI_API_KEY=secret-key\nWEBUI_TOKEN=webui-token\nWEBUI_SECRET_KEY=k\nPREFACE_ADMIN_TOKEN=a-long-enough-admin-token\nPOSTGRES_PASSWORD=" + services.Password)
 	must(t, err)
 	all := gjson.Get(out, "services")
 	proxy, webUI := all.Get("preface"), all.Get("open-webui.environment")
 	same(t, all, "@values|#.ports|@flatten|#.host_ip", `["127.0.0.1","127.0.0.1"]`)
+	port := all.Get("open-webui.ports.0.published").Str
+	same(t, webUI, "[CORS_ALLOW_ORIGIN,WEBUI_SECRET_KEY]", `["http://127.0.0.1:`+port+`;http://localhost:`+port+`","k"]`)
 	same(t, proxy, "environment.PGPASSWORD", all.Get("postgres.environment.POSTGRES_PASSWORD").Raw)
 	_, err = os.Stat(filepath.Join(proxy.Get("build.context").Str, proxy.Get("build.dockerfile").Str))
 	must(t, err)

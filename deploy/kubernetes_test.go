@@ -120,6 +120,9 @@ func testInjection(t *testing.T, c cluster, reference gjson.Result) {
 	c.run(t, c.kubectl("create", "configmap", "preface", "--from-file", exampleConfig)...)
 	p := c.startPod(t, object)
 	c.checkMonitor(t, "preface-sidecars", p)
+	if job := object.Get("metadata.labels").Map()[c.get(t, "podmonitor", "preface-sidecars").Get("spec.jobLabel").Str]; job.Str != "app" {
+		t.Errorf("the sidecar's job is %q, not its app's name", job.Str)
+	}
 	p.checkSidecar(t, "app-key")
 
 	// As kubectl debug --copy-to makes one.

@@ -102,3 +102,19 @@ func TestPrometheusAnswersEveryDashboardQuery(t *testing.T) {
 		must(t, err)
 	}
 }
+
+func TestTheCachedShareLeavesOutProvidersThatReportNone(t *testing.T) {
+	t.Parallel()
+	x := need(t, "promtool")
+	query := gjson.Get(read(t, "monitoring/dashboard.json"), `panels.0.targets.#(legendFormat=="cached").expr`).Str
+	x.run(t, "promtool", "test", "rules", write(t, filepath.Join(x.home, "test.yaml"), fmt.Sprintf(`
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'preface_upstream_tokens_total{job="j", route="a", kind="input"}', values: 0+120x10}
+      - {series: 'preface_upstream_tokens_total{job="j", route="a", kind="cached"}', values: 0+60x10}
+      - {series: 'preface_upstream_tokens_total{job="j", route="silent", kind="input"}', values: 0+600x10}
+    promql_expr_test:
+      - {expr: %q, eval_time: 10m, exp_samples: [{labels: "{}", value: 0.5}]}
+`, strings.NewReplacer("$job", "j", "$route", "a|silent", "$__rate_interval", "5m").Replace(query))))
+}

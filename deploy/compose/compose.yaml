@@ -5,7 +5,11 @@ services:
     image: ghcr.io/open-webui/open-webui:v0.11.4
     ports: ["127.0.0.1:3000:8080"]
     environment:
-      # Open WebUI reads these at its first start. After that, its admin settings decide.
+      # By default it answers any web page, which could sign up first and be its admin.
+      CORS_ALLOW_ORIGIN: http://127.0.0.1:3000;http://localhost:3000
+      # By default each new container makes its own, which signs everyone out.
+      WEBUI_SECRET_KEY: ${WEBUI_SECRET_KEY:?set it in .env, to any long random text}
+      # Open WebUI reads the rest at its first start. After that, its admin settings decide.
       OPENAI_API_BASE_URL: http://preface:8484/v1
       OPENAI_API_KEY: &token ${WEBUI_TOKEN:?set it in .env, to any long random text}
       OPENAI_API_CONFIGS: >-

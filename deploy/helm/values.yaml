@@ -63,6 +63,7 @@ injection:
 podMonitor:
   enabled: false
   # Also scrape sidecars, injected or added by Kustomize, in every namespace.
+  # Leave it on in one release only, or each is scraped twice.
   sidecars: true
   interval: 30s
   # What your Prometheus selects monitors by.

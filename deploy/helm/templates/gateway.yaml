@@ -4,7 +4,11 @@
 {{- $drain := (include "preface.config" . | fromJson).drain | default "25s" | toString }}
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "preface.metadata" . | nindent 2 }}
+metadata:
+  # Sidecars in this namespace read the one named preface, which may be the release's name too.
+  name: {{ include "preface.name" . }}-gateway
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "preface.labels" . | nindent 4 }}
 data: {{- merge (dict "preface.yaml" $gateway.config) $gateway.files | toYaml | nindent 2 }}
 ---
 apiVersion: v1
@@ -89,7 +93,7 @@ spec:
           resources: {{ toJson $gateway.resources }}
       volumes:
         - name: preface-config
-          configMap: {name: {{ include "preface.name" . }}}
+          configMap: {name: {{ include "preface.name" . }}-gateway}
         - name: preface-data
           {{- if $claim }}
           persistentVolumeClaim: {claimName: {{ include "preface.name" . }}}

@@ -20,6 +20,8 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{ merge (include "preface.labels" . | fromYaml) .Values.podMonitor.labels | toJson }}
 spec:
+  # One job for each app, since alerts go by job and route, and most routes are named default.
+  jobLabel: app.kubernetes.io/name
   namespaceSelector: {any: true}
   selector:
     matchLabels: {preface/sidecar: "true"}
