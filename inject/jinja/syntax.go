@@ -150,7 +150,7 @@ func respell(w words) words {
 	emit := func(t tokens.Token) {
 		if n := len(out); n > 0 {
 			prev := out[n-1]
-			adjacent := (isAtom(prev) || closes(prev)) && (isAtom(&t) || t.Val == "{")
+			adjacent := (isAtom(prev) || closes(prev)) && (isAtom(&t) || t.Val == "{" || t.Type == tokens.Not)
 			keyword := n > 1 && isName(prev) && (out[n-2].Val == "(" || out[n-2].Val == ",")
 			if adjacent || t.Val == "=" && !keyword || t.Val == "," && opens(prev) {
 				unexpected(&t)
