@@ -70,7 +70,11 @@ func (o Options) private(next http.Handler) http.Handler {
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		switch {
+		switch origin := foreignOrigin(r); {
+		case token == "" && origin != "" && o.Loopback && !o.Rules().Lists(origin):
+			// A desktop app or a browser extension may chat, but not read everyone's memory.
+			w.Header().Del("Access-Control-Allow-Origin")
+			fail(w, &Error{access.ErrOrigin.Status, access.ErrOrigin.Code, access.ErrOrigin.Message})
 		case token == "" && !o.Loopback:
 			fail(w, &Error{http.StatusForbidden, "api_off", "the admin port is open beyond loopback, so this is off until preface is started with PREFACE_ADMIN_TOKEN"})
 		case token != "" && !bears(r, token):
@@ -89,13 +93,18 @@ func bears(r *http.Request, token config.Secret) bool {
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
+// foreignOrigin returns the request's Origin, unless that is a page of this port's own.
+func foreignOrigin(r *http.Request) string {
+	if origin := r.Header.Get("Origin"); origin != "http://"+r.Host {
+		return origin
+	}
+	return ""
+}
+
 // guard applies the Host and Origin rules, and answers preflights.
 func guard(rules func() *access.Rules, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin := r.Header.Get("Origin")
-		if origin == "http://"+r.Host {
-			origin = "" // a page of this port's own, if the Host passes
-		}
+		origin := foreignOrigin(r)
 		cors, refusal := rules().Check(r.Host, origin)
 		if refusal != nil {
 			fail(w, &Error{refusal.Status, refusal.Code, refusal.Message})

@@ -184,6 +184,8 @@ func TestOnlyTheOperatorReachesWhatIsPrivate(t *testing.T) {
 		p = open(t, true, "")
 		p.expect(private, "", "200", "Origin: "+p.url)
 		p.expect(private, "", refusal(403, "origin_not_allowed", ""), "Origin: https://example.com")
+		p.expect(private, "", refusal(403, "origin_not_allowed", ""), "Origin: chrome-extension://abc")
+		p.expect(private, "", refusal(403, "origin_not_allowed", ""), "Origin: file://")
 		p.expect(private, "", refusal(403, "host_not_allowed", ""), "Host: example.com", "Origin: http://example.com")
 	}
 }

@@ -68,6 +68,9 @@ func (r *Rules) Check(host, origin string) (cors bool, refusal *inject.Error) {
 	return true, nil
 }
 
+// Lists reports whether allowed_origins has origin.
+func (r *Rules) Lists(origin string) bool { return r.origins.Match(strings.ToLower(origin)) }
+
 func (r *Rules) ownHost(host string) bool {
 	host = strings.ToLower(host)
 	name, _, err := net.SplitHostPort(host)
