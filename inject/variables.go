@@ -97,10 +97,11 @@ func (v *variable) forTemplate(text []byte) (value jinja.Value, err error) {
 func (p *Prompt) appendValues(values []value, pin *Pin, user string, m marker) []value {
 	for i := range p.variables {
 		v := &p.variables[i]
-		if text, given := pin.Vars[v.name]; given && i >= numFixed {
-			values = append(values, newValue(text, true))
-		} else {
-			values = append(values, v.configured)
+		if values = append(values, v.configured); i < numFixed {
+			continue
+		}
+		if text, given := pin.Vars[v.name]; given {
+			values[i] = newValue(text, true)
 		}
 	}
 	if pin.Task != "" {

@@ -103,7 +103,10 @@ func (t *threads) advance(from threadState, trace *inject.Trace, now time.Time, 
 
 func (t *threads) add(sum uint64, live *thread, size int) {
 	if t.bytes += size + bytesPerKey; t.recent == nil || t.bytes > generationBytes {
-		t.recent, t.old, t.bytes = make(map[uint64][]*thread, len(t.recent)), t.recent, size+bytesPerKey
+		t.recent, t.old, t.bytes = t.old, t.recent, size+bytesPerKey
+		if clear(t.recent); t.recent == nil {
+			t.recent = map[uint64][]*thread{}
+		}
 	}
 	list := t.get(sum)
 	if !slices.Contains(list, live) {

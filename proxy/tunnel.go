@@ -15,7 +15,7 @@ import (
 // upgrade returns the protocol that a bodiless request asks to switch to, or nil.
 func (r *request) upgrade() []byte {
 	h := &r.ctx.Request.Header
-	protocol := h.Peek(fasthttp.HeaderUpgrade)
+	protocol := h.PeekCanonical([]byte(fasthttp.HeaderUpgrade))
 	if len(protocol) == 0 || declared(h) != 0 || carriesHTTP(protocol) {
 		return nil
 	}

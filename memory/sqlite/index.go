@@ -87,6 +87,7 @@ func (q *queue) at(place int64) *entry { return q.order[-place-q.popped-1] }
 
 // peek returns the current entries among the oldest n, which take about limit bytes.
 func (q *queue) peek(limit int) (current []*entry, n int) {
+	current = make([]*entry, 0, q.waiting)
 	for ; n < len(q.order) && limit > 0; n++ {
 		if e := q.order[n]; e.waiting {
 			current = append(current, e)
@@ -106,7 +107,7 @@ func (q *queue) pop(n int) {
 }
 
 // maxCached bounds the memory of records kept to save reading them.
-const maxCached = 16 << 20
+const maxCached = 8 << 20
 
 // A cache holds recently used records in two generations. When the young one
 // is full, the old one is dropped.
@@ -132,7 +133,10 @@ func (c *cache) add(e *entry) {
 		return
 	}
 	if c.young == nil || c.size+e.size() > maxCached/2 {
-		c.young, c.old, c.size = make(map[uint64]*entry, len(c.young)), c.young, 0
+		c.young, c.old, c.size = c.old, c.young, 0
+		if clear(c.young); c.young == nil {
+			c.young = map[uint64]*entry{}
+		}
 	}
 	c.young[e.hash] = e
 	c.size += e.size()

@@ -1,3 +1,5 @@
+//go:build linux && !386
+
 package upstream
 
 import (
@@ -8,7 +10,7 @@ import (
 // readByte does not tell the scheduler, for the reason that package silence gives.
 func readByte(fd uintptr) error {
 	var b byte
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&b)), 1); errno != 0 {
+	if _, _, errno := syscall.RawSyscall6(syscall.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&b)), 1, 0, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
