@@ -3,6 +3,8 @@ package keeper
 import (
 	"container/list"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,8 +16,9 @@ const (
 	maxIndexBytes = 256 << 20
 	// indexOverhead is about what an index costs beyond its own estimate.
 	indexOverhead = 2 << 10
-	// indexIdle also bounds how long a replica holds text that another deleted.
-	indexIdle = 30 * time.Minute
+	indexIdle     = 30 * time.Minute
+	// indexCheck bounds how long a replica holds, without showing it, text that another deleted.
+	indexCheck = time.Minute
 )
 
 // indexCache holds the recall indexes of the users who were seen last.
@@ -151,6 +154,24 @@ func (c *indexCache) dropIdle(before time.Time) {
 	defer c.mu.Unlock()
 	for c.order.Len() > 0 && c.oldestLocked().used.Before(before) {
 		c.dropLocked(c.oldestLocked().user)
+	}
+}
+
+// dropDeleted drops the indexes of users who have had something deleted through another replica.
+func (c *indexCache) dropDeleted() {
+	c.mu.Lock()
+	held := slices.Collect(maps.Values(c.byUser))
+	c.mu.Unlock()
+	for _, x := range held {
+		ctx, cancel := context.WithTimeout(c.life, backgroundLimit)
+		head, err := c.vault.Head(ctx, x.user)
+		cancel()
+		if err != nil {
+			return // until the next round
+		}
+		if head.Epoch != x.epoch {
+			c.drop(x.user)
+		}
 	}
 }
 

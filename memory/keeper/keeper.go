@@ -79,6 +79,11 @@ func New(v memory.Vault, l Ledger, cfg *config.Config, log *slog.Logger) (*Keepe
 	}
 	k.workers.Go(k.embedAll)
 	k.workers.Go(k.sweepAll)
+	k.workers.Go(func() {
+		for k.pause(indexCheck, nil) {
+			k.indexes.dropDeleted()
+		}
+	})
 	return k, nil
 }
 

@@ -52,6 +52,20 @@ func TestAReplicaSeesAnothersWritesAndDeletesAtOnce(t *testing.T) {
 	equal(t, "forgotten", b.recalled(sam, "bees"), nil)
 }
 
+func TestAReplicaLetsGoOfAForgottenUserWhoNeverReturns(t *testing.T) {
+	v, ann := memory.NewVolatileVault(), memory.User{ID: "ann"}
+	a, b := startOn(t, v, ""), startOn(t, v, "")
+	for _, u := range []memory.User{sam, ann} {
+		a.add(u, "1", "I play the cello")
+		b.recalled(u, "cello")
+	}
+	check(t, a.Forget(t.Context(), sam))
+	b.indexes.dropDeleted()
+	b.indexes.mu.Lock()
+	defer b.indexes.mu.Unlock()
+	equal(t, "holds sam and ann", []bool{b.indexes.byUser[sam] != nil, b.indexes.byUser[ann] != nil}, []bool{false, true})
+}
+
 func TestAWriteIsRecalledAtOnceWhateverElseGoesOn(t *testing.T) {
 	r := start(t, "")
 	var writers sync.WaitGroup
