@@ -13,17 +13,15 @@ import (
 	"github.com/preface/preface/inject"
 	"github.com/preface/preface/inject/reply"
 	"github.com/preface/preface/memory/keeper"
+	"github.com/preface/preface/proxy/rewrite"
 	"github.com/preface/preface/proxy/upstream"
 )
 
 // maxAnswer is the largest reply to one of preface's own questions.
 const maxAnswer = 4 << 20
 
-var (
-	keyHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
-	// accountHeaders are the client's others that a provider needs to accept its key.
-	accountHeaders = []string{"Anthropic-Version", "Anthropic-Beta", "Anthropic-Workspace-Id", "Openai-Organization", "Openai-Project", "X-Goog-User-Project", "User-Agent"}
-)
+// accountHeaders are the client's others that a provider needs to accept its key.
+var accountHeaders = []string{"Anthropic-Version", "Anthropic-Beta", "Anthropic-Workspace-Id", "Openai-Organization", "Openai-Project", "X-Goog-User-Project", "User-Agent"}
 
 // asker returns a way to ask a model that outlives the request, and uses its API, upstream and key.
 func (r *request) asker() keeper.Asker {
@@ -41,7 +39,7 @@ func (r *request) asker() keeper.Asker {
 		}
 	}
 	if pass(accountHeaders); !dropKeys {
-		pass(keyHeaders)
+		pass(rewrite.KeyHeaders)
 	}
 	if !route.sets["Content-Type"] {
 		headers = appendHeader(headers, "Content-Type", "application/json")

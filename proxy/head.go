@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,14 +68,14 @@ func (r *request) appendHead(dst []byte, out outgoing) []byte {
 			drop = true
 		case "Content-Length", "Transfer-Encoding":
 			drop, framed = true, true
-		case "Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key":
-			drop = dropKeys
 		case "Content-Encoding", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest":
 			drop = out.changed
 		case "Accept-Encoding":
 			drop = identity
 		case "Origin":
 			drop = r.cors != "" // some providers refuse any request that has one
+		default:
+			drop = dropKeys && slices.Contains(rewrite.KeyHeaders, string(name))
 		}
 		if drop || hopByHop(name, connection) || route.sets[string(name)] || rewrite.Private(route.Route, name) {
 			continue

@@ -34,12 +34,13 @@ func Private(route *config.Route, name []byte) bool {
 	return hasPrefixFold(name, controlPrefix) || slices.ContainsFunc(route.User, named) || slices.ContainsFunc(route.Conversation, named)
 }
 
-var keyHeaders = [...][]byte{[]byte("X-Api-Key"), []byte("Api-Key"), []byte("X-Goog-Api-Key"), []byte("Authorization")}
+// KeyHeaders may carry a caller's API key. They are in canonical form, and the first that is set counts.
+var KeyHeaders = []string{"X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Authorization"}
 
 // Credential returns the caller's API key, whichever header carries it.
 func Credential(h *fasthttp.RequestHeader) []byte {
-	for _, name := range keyHeaders {
-		if key := h.PeekCanonical(name); len(key) > 0 {
+	for _, name := range KeyHeaders {
+		if key := h.PeekCanonical([]byte(name)); len(key) > 0 {
 			if hasPrefixFold(key, "Bearer ") {
 				key = bytes.TrimSpace(key[len("Bearer "):])
 			}
