@@ -17,6 +17,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
+
+	"github.com/preface/preface/internal/benchkit"
 )
 
 // The two contenders that have no proxy.
@@ -211,7 +213,7 @@ func (b *cacheBenchmark) report(w io.Writer, conversations int, scores map[strin
 		s := scores[name]
 		rows = append(rows, []string{labels[name], fmt.Sprint(s.requests), fmt.Sprint(s.prompt), fmt.Sprint(s.prompt - s.cached), fmt.Sprintf("%.1f%%", s.percent())})
 	}
-	table(w, "llama.cpp's prompt cache, after each opening request", []string{"Path", "Requests", "Prompt tokens", "Not cached", "Cached"}, rows)
+	benchkit.Table(w, "llama.cpp's prompt cache, after each opening request", []string{"Path", "Requests", "Prompt tokens", "Not cached", "Cached"}, rows)
 
 	own := scores[preface]
 	if own == nil {

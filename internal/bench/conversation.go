@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+
+	"github.com/preface/preface/internal/plainjson"
 )
 
 // stamp stands in every message, and is overwritten with a serial number each
@@ -78,7 +80,7 @@ func compose(s size, seed int) conversation {
 			m.text = stamp + " " + a.prose(replyBytes/2+a.IntN(replyBytes))
 		case call:
 			m.callID, m.tool = fmt.Sprintf("call_%s%06d", stamp, i), c.tools[a.IntN(len(c.tools))].name
-			m.text = fmt.Sprintf(`{"id":"%s","query":%s,"limit":%d}`, stamp, quote(a.prose(30)), 1+a.IntN(50))
+			m.text = fmt.Sprintf(`{"id":"%s","query":%s,"limit":%d}`, stamp, plainjson.Quote(a.prose(30)), 1+a.IntN(50))
 		case result:
 			m.callID, m.tool = c.messages[i-1].callID, c.messages[i-1].tool
 			if i < c.nominal {
@@ -111,7 +113,7 @@ func (c *conversation) fillResults(a author, size, n int) {
 			share = share/4 + a.IntN(share*3/2)
 		}
 		m.text = a.result(share)
-		spare -= len(quote(m.text)) - len(`""`)
+		spare -= len(plainjson.Quote(m.text)) - len(`""`)
 		n--
 	}
 }
@@ -125,7 +127,7 @@ func composeTools(n int) []tool {
 			description: a.prose(220),
 			schema: fmt.Sprintf(`{"type":"object","properties":{"id":{"type":"string","description":%s},`+
 				`"query":{"type":"string","description":%s},"limit":{"type":"integer","minimum":1,"maximum":50},`+
-				`"order":{"type":"string","enum":["newest","oldest"]}},"required":["id"]}`, quote(a.prose(60)), quote(a.prose(80))),
+				`"order":{"type":"string","enum":["newest","oldest"]}},"required":["id"]}`, plainjson.Quote(a.prose(60)), plainjson.Quote(a.prose(80))),
 		}
 	}
 	return tools

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/preface/preface/internal/benchkit"
 )
 
 // A process is a program that the benchmark started, and must stop.
@@ -115,28 +117,17 @@ func (p *process) settle(quiet time.Duration) (time.Duration, error) {
 
 // mebibytes reads a memory figure, such as VmRSS, from the process's status.
 func (p *process) mebibytes(field string) (float64, error) {
-	kib, err := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), field), " kB"), 64)
+	kib, err := strconv.ParseFloat(strings.TrimSuffix(benchkit.ProcField(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), field), " kB"), 64)
 	if err != nil {
 		return 0, fmt.Errorf("read %s: %w", field, err)
 	}
 	return kib / 1024, nil
 }
 
-// procField returns the first value of a "name: value" line in a file, or "".
-func procField(file, name string) string {
-	text, _ := os.ReadFile(file)
-	for line := range strings.Lines(string(text)) {
-		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
-
 // pinSelf moves this process to the first CPU that it may use, and returns that
 // one and the last, which is for the proxy. Neighbouring numbers often share a core.
 func pinSelf() (own, proxy string, err error) {
-	cpus := strings.FieldsFunc(procField("/proc/self/status", "Cpus_allowed_list"), func(r rune) bool { return r == ',' || r == '-' })
+	cpus := strings.FieldsFunc(benchkit.ProcField("/proc/self/status", "Cpus_allowed_list"), func(r rune) bool { return r == ',' || r == '-' })
 	if len(cpus) == 0 {
 		return "", "", errors.New("this benchmark needs Linux: it reads /proc")
 	}

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/preface/preface/internal/benchkit"
 )
 
 // baselineTargets is the most CPU that preface may take, as a share of the baseline's.
@@ -51,13 +53,13 @@ func (b *speedBenchmark) report(w io.Writer, groups []group, ownCPU, proxyCPU st
 		}
 	}
 	header := b.row("Workload", func(name string) string { return labels[name] })
-	table(w, "CPU per request or event in µs, with the range over rounds", append(header, "preface ÷ Lua", "Target"), cpu)
+	benchkit.Table(w, "CPU per request or event in µs, with the range over rounds", append(header, "preface ÷ Lua", "Target"), cpu)
 	if own.later > 0 {
 		fmt.Fprintf(w, "\npreface reported a stable prefix on %d of %d later turns of growing conversations.\n", own.stable, own.later)
 	}
-	table(w, "Latency under full load in ms, p50 / p99", header, latency)
-	table(w, "Resident memory in MiB, idle / peak", header, memory)
-	table(w, "preface on each API, new conversations", []string{"Workload", "Body, KiB", "CPU, µs", "p50 / p99, ms", "÷ Chat", "Target"}, apis)
+	benchkit.Table(w, "Latency under full load in ms, p50 / p99", header, latency)
+	benchkit.Table(w, "Resident memory in MiB, idle / peak", header, memory)
+	benchkit.Table(w, "preface on each API, new conversations", []string{"Workload", "Body, KiB", "CPU, µs", "p50 / p99, ms", "÷ Chat", "Target"}, apis)
 }
 
 // row is a label, then a column for each contender.
@@ -122,21 +124,10 @@ func median(values []float64) float64 {
 	return (s[(len(s)-1)/2] + s[len(s)/2]) / 2
 }
 
-// table prints a Markdown table, unless it has no rows.
-func table(w io.Writer, title string, header []string, rows [][]string) {
-	if len(rows) == 0 {
-		return
-	}
-	fmt.Fprintf(w, "\n**%s**\n\n| %s |\n|---%s|\n", title, strings.Join(header, " | "), strings.Repeat("|--:", len(header)-1))
-	for _, row := range rows {
-		fmt.Fprintf(w, "| %s |\n", strings.Join(row, " | "))
-	}
-}
-
 // machine describes the hardware and the software under test.
 func machine() string {
 	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	nginxVersion, _ := exec.Command(nginxPath(), "-v").CombinedOutput()
-	return fmt.Sprintf("%s, %d CPUs, Linux %s, %s, %s", cmp.Or(procField("/proc/cpuinfo", "model name"), runtime.GOARCH), runtime.NumCPU(),
+	return fmt.Sprintf("%s, Linux %s, %s, %s", benchkit.CPUs(),
 		strings.TrimSpace(string(kernel)), runtime.Version(), cmp.Or(strings.TrimSpace(strings.TrimPrefix(string(nginxVersion), "nginx version:")), "no nginx"))
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/preface/preface/internal/plainjson"
 )
 
 // A mode is a way to play a conversation.
@@ -44,7 +46,7 @@ func newScript(c conversation, s *shape, m mode) *script {
 	case streamed:
 		options = `,"stream":true,"stream_options":{"include_usage":true}`
 	}
-	sc := &script{shape: s, history: []byte(fill(s.head, "$system", quote(c.system))), closing: []byte(s.closing(c.tools, options))}
+	sc := &script{shape: s, history: []byte(fill(s.head, "$system", plainjson.Quote(c.system))), closing: []byte(s.closing(c.tools, options))}
 	results := 0
 	for i, msg := range c.messages[:last] {
 		if i > 0 {

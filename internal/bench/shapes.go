@@ -2,6 +2,8 @@ package main
 
 import (
 	"strings"
+
+	"github.com/preface/preface/internal/plainjson"
 )
 
 // A shape spells a conversation in one API. Its fields are JSON with these
@@ -113,7 +115,7 @@ func fill(template string, pairs ...string) string {
 }
 
 func spell(template string, m message) string {
-	return fill(template, "$text", quote(m.text), "$object", m.text, "$id", quote(m.callID), "$name", quote(m.tool))
+	return fill(template, "$text", plainjson.Quote(m.text), "$object", m.text, "$id", plainjson.Quote(m.callID), "$name", plainjson.Quote(m.tool))
 }
 
 // closing is all of a request that follows its messages.
@@ -123,7 +125,7 @@ func (s *shape) closing(tools []tool, more string) string {
 	}
 	list := make([]string, len(tools))
 	for i, t := range tools {
-		list[i] = fill(s.tool, "$name", quote(t.name), "$text", quote(t.description), "$object", t.schema)
+		list[i] = fill(s.tool, "$name", plainjson.Quote(t.name), "$text", plainjson.Quote(t.description), "$object", t.schema)
 	}
 	return s.tail + more + "," + fill(s.tools, "$tools", strings.Join(list, ",")) + "}"
 }
@@ -147,7 +149,7 @@ func chatEvents(n int) []string {
 	}
 	events := []string{delta(`{"role":"assistant","content":""}`, "null")}
 	for i := range n - 4 {
-		events = append(events, delta(`{"content":`+quote(" "+words[i*7%len(words)])+`}`, "null"))
+		events = append(events, delta(`{"content":`+plainjson.Quote(" "+words[i*7%len(words)])+`}`, "null"))
 	}
 	return append(events, delta("{}", `"stop"`), chunk(`"choices":[],`+chatUsage), "data: [DONE]\n\n")
 }

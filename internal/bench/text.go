@@ -1,10 +1,11 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
+
+	"github.com/preface/preface/internal/plainjson"
 )
 
 var words = strings.Fields(`the the the of of and and to to a a in is it that for on with as was be this have from
@@ -77,7 +78,7 @@ func (a author) codeLine() string {
 
 func (a author) jsonRow() string {
 	return fmt.Sprintf(`{"id": %d, "kind": %q, "total": %.2f, "paid": %t, "updated": "2027-01-%02dT09:%02d:00Z", "note": %s}, `,
-		a.IntN(1e8), a.pick(names), a.Float64()*900, a.IntN(2) == 0, 1+a.IntN(28), a.IntN(60), quote(a.prose(40+a.IntN(120))))
+		a.IntN(1e8), a.pick(names), a.Float64()*900, a.IntN(2) == 0, 1+a.IntN(28), a.IntN(60), plainjson.Quote(a.prose(40+a.IntN(120))))
 }
 
 // result returns a stamped tool result, of prose, code or JSON with equal
@@ -95,16 +96,7 @@ func (a author) result(size int) string {
 	for size > 0 {
 		p := piece()
 		b.WriteString(p)
-		size -= len(quote(p)) - len(`""`)
+		size -= len(plainjson.Quote(p)) - len(`""`)
 	}
 	return b.String() + tail
-}
-
-// quote spells s as JSON.stringify would: angle brackets and non-ASCII text stay as they are.
-func quote(s string) string {
-	var b strings.Builder
-	e := json.NewEncoder(&b)
-	e.SetEscapeHTML(false)
-	_ = e.Encode(s) // a string always encodes
-	return strings.TrimSuffix(b.String(), "\n")
 }

@@ -3,6 +3,8 @@ package echo
 import (
 	"fmt"
 	"time"
+
+	"github.com/preface/preface/internal/plainjson"
 )
 
 func chatBody(a *answer, object, rest string) string {
@@ -15,7 +17,7 @@ func chatUsage(a *answer) string {
 
 func chatWhole(a *answer) string {
 	return chatBody(a, "chat.completion",
-		`"choices":[{"index":0,"message":{"role":"assistant","content":`+quote(a.text)+`},"finish_reason":"stop"}],`+chatUsage(a))
+		`"choices":[{"index":0,"message":{"role":"assistant","content":`+plainjson.Quote(a.text)+`},"finish_reason":"stop"}],`+chatUsage(a))
 }
 
 func chatStream(a *answer, s *stream) {
@@ -42,7 +44,7 @@ func responsesItem(a *answer, status, content string) string {
 }
 
 func responsesPart(text string) string {
-	return `{"type":"output_text","text":` + quote(text) + `,"annotations":[]}`
+	return `{"type":"output_text","text":` + plainjson.Quote(text) + `,"annotations":[]}`
 }
 
 func responsesWhole(a *answer) string {
@@ -64,7 +66,7 @@ func responsesStream(a *answer, s *stream) {
 	for text := range a.deltas() {
 		event("output_text.delta", inPart+`"delta":`+text+`,"logprobs":[]`)
 	}
-	event("output_text.done", inPart+`"text":`+quote(a.text)+`,"logprobs":[]`)
+	event("output_text.done", inPart+`"text":`+plainjson.Quote(a.text)+`,"logprobs":[]`)
 	event("content_part.done", inPart+`"part":`+responsesPart(a.text))
 	event("output_item.done", `"output_index":0,"item":`+responsesItem(a, "completed", responsesPart(a.text)))
 	event("completed", `"response":`+responsesWhole(a))
@@ -77,7 +79,7 @@ func anthropicBody(a *answer, content, stopReason string, output int) string {
 }
 
 func anthropicWhole(a *answer) string {
-	return anthropicBody(a, `{"type":"text","text":`+quote(a.text)+`}`, `"end_turn"`, a.tokens)
+	return anthropicBody(a, `{"type":"text","text":`+plainjson.Quote(a.text)+`}`, `"end_turn"`, a.tokens)
 }
 
 func anthropicStream(a *answer, s *stream) {
@@ -101,7 +103,7 @@ func geminiBody(a *answer, text string, last bool) string {
 		text, finish, usage, a.model, a.id)
 }
 
-func geminiWhole(a *answer) string { return geminiBody(a, quote(a.text), true) }
+func geminiWhole(a *answer) string { return geminiBody(a, plainjson.Quote(a.text), true) }
 
 func geminiStream(a *answer, s *stream) {
 	for text := range a.deltas() {
@@ -119,7 +121,7 @@ func ollamaBody(a *answer, text string, last bool) string {
 		a.model, a.time.Format(time.RFC3339Nano), text, done)
 }
 
-func ollamaWhole(a *answer) string { return ollamaBody(a, quote(a.text), true) }
+func ollamaWhole(a *answer) string { return ollamaBody(a, plainjson.Quote(a.text), true) }
 
 func ollamaStream(a *answer, s *stream) {
 	for text := range a.deltas() {

@@ -3,7 +3,6 @@
 package echo
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
@@ -16,6 +15,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/preface/preface/inject"
+	"github.com/preface/preface/internal/plainjson"
 )
 
 // Handler serves the model, the endpoints that count tokens and the lists of
@@ -88,7 +88,7 @@ func converse(ctx *fasthttp.RequestCtx, endpoint inject.Endpoint) {
 	a := &answer{
 		request: request,
 		id:      rand.Text(),
-		model:   quote(cmp.Or(request.Get("model").Str, endpoint.Model, "echo")),
+		model:   plainjson.Quote(cmp.Or(request.Get("model").Str, endpoint.Model, "echo")),
 		text:    text,
 		tokens:  (len(text) + 3) / 4, // a rough rule that suits English
 		time:    time.Now().UTC(),
@@ -110,13 +110,4 @@ func converse(ctx *fasthttp.RequestCtx, endpoint inject.Endpoint) {
 	default:
 		ctx.SetBodyString(d.whole(a) + "\n")
 	}
-}
-
-// quote returns s as a JSON string, with markers' angle brackets left readable.
-func quote(s string) string {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return strings.TrimSuffix(b.String(), "\n")
 }

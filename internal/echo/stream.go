@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/preface/preface/internal/plainjson"
 )
 
 // A framing is what goes around a stream's events.
@@ -66,7 +68,7 @@ func (a *answer) deltas() iter.Seq[string] {
 			end := min(len(a.text)/maxDeltas, len(text))
 			line, _, _ := strings.Cut(text[end:], "\n")
 			end = min(end+len(line)+1, len(text))
-			if !yield(quote(text[:end])) {
+			if !yield(plainjson.Quote(text[:end])) {
 				return
 			}
 			text = text[end:]

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/preface/preface/internal/benchkit"
 	"github.com/preface/preface/memory"
 )
 
@@ -61,7 +62,7 @@ func (l *lab) reportLatency(ctx context.Context, w io.Writer, histories []histor
 	for _, c := range ld.cohorts {
 		total += c.users * c.episodes
 	}
-	table(w, "Latency in ms, in a store of "+humanize.Comma(int64(total))+" episodes",
+	benchkit.Table(w, "Latency in ms, in a store of "+humanize.Comma(int64(total))+" episodes",
 		[]string{"Store, user's episodes", "No user, p50 / p99", "Added, p50", "Added, p99", "Added to a first request", "Requests with episodes"}, rows)
 	return nil
 }

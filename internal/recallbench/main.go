@@ -14,22 +14,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"regexp"
 	"runtime"
-	"strings"
-	"syscall"
+
+	"github.com/preface/preface/internal/benchkit"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
-	stop()
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "recallbench:", err)
-		os.Exit(1)
-	}
-}
+func main() { benchkit.Main("recallbench", run) }
 
 // run prints Markdown on stdout and progress on stderr.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
@@ -69,7 +59,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	defer l.upstream.Close()
 
-	fmt.Fprintln(stdout, machine())
+	fmt.Fprintf(stdout, "%s, %s, %s.\n", benchkit.CPUs(), runtime.GOOS, runtime.Version())
 	if *only != "latency" {
 		if err := l.reportQuality(ctx, stdout, english, chinese); err != nil {
 			return err
@@ -79,20 +69,4 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return l.reportLatency(ctx, stdout, english, fullLoad)
 	}
 	return nil
-}
-
-func table(w io.Writer, title string, header []string, rows [][]string) {
-	fmt.Fprintf(w, "\n**%s**\n\n| %s |\n|---%s|\n", title, strings.Join(header, " | "), strings.Repeat("|--:", len(header)-1))
-	for _, row := range rows {
-		fmt.Fprintf(w, "| %s |\n", strings.Join(row, " | "))
-	}
-}
-
-func machine() string {
-	cpu := runtime.GOARCH
-	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
-	if m := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); m != nil {
-		cpu = string(m[1])
-	}
-	return fmt.Sprintf("%s, %d CPUs, %s, %s.", cpu, runtime.NumCPU(), runtime.GOOS, runtime.Version())
 }

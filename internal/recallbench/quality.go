@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/preface/preface/internal/benchkit"
 )
 
 var depths = [...]int{3, 5, 10}
@@ -111,7 +113,7 @@ func (l *lab) reportQuality(ctx context.Context, w io.Writer, english, chinese [
 				onSQLite = scores
 			}
 		}
-		table(w, fmt.Sprintf("%s: %% of evidence recalled, %d questions", name, plain.questions), header("Ranker"), rows)
+		benchkit.Table(w, fmt.Sprintf("%s: %% of evidence recalled, %d questions", name, plain.questions), header("Ranker"), rows)
 		return plain, onSQLite, nil
 	}
 	plain, each, err := compare("LoCoMo", english)
@@ -122,7 +124,7 @@ func (l *lab) reportQuality(ctx context.Context, w io.Writer, english, chinese [
 	for i, s := range each {
 		rows = append(rows, s.row(fmt.Sprintf("%d (%d turns, %d questions)", i+1, len(english[i].episodes), s.questions)))
 	}
-	table(w, "LoCoMo by conversation", header("Conversation"), rows)
+	benchkit.Table(w, "LoCoMo by conversation", header("Conversation"), rows)
 
 	rows = nil
 	for _, shape := range shapes {
@@ -133,12 +135,12 @@ func (l *lab) reportQuality(ctx context.Context, w io.Writer, english, chinese [
 		}
 		rows = append(rows, sum(scores).row(shape.name))
 	}
-	table(w, "LoCoMo with less to go on", header("Episodes have"), rows)
+	benchkit.Table(w, "LoCoMo with less to go on", header("Episodes have"), rows)
 
 	noise := func(label string, s score) []string {
 		return []string{label, fmt.Sprint(s.pleasantries, " of ", len(pleasantries)*len(english)), fmt.Sprint(s.offTopic, " of ", len(offTopic)*len(english))}
 	}
-	table(w, "Irrelevant messages that recalled something from a LoCoMo conversation", []string{"Ranker", "Pleasantries", "Off-topic questions"},
+	benchkit.Table(w, "Irrelevant messages that recalled something from a LoCoMo conversation", []string{"Ranker", "Pleasantries", "Off-topic questions"},
 		[][]string{noise("Plain BM25", plain), noise("preface", sum(each))})
 
 	_, _, err = compare("MemoryBank, Chinese, model-labelled", chinese)
